@@ -1,0 +1,40 @@
+"""Segment images, volumes and graphs, with a probability for every boundary."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .algorithms.affinities import color_affinity as color_affinity
+    from .algorithms.cuts.typical import typical_cut as typical_cut
+    from .foundations.files import read_image as read_image
+    from .foundations.files import read_labels as read_labels
+    from .foundations.files import write_labels as write_labels
+    from .foundations.graph import Graph as Graph
+    from .foundations.segmentation import Segmentation as Segmentation
+    from .workflows.segment import segment as segment
+
+__version__ = "0.1.0.dev0"
+
+# Names load on first use, so that the command starts without importing Numba.
+_HOMES = {
+    "Graph": "foundations.graph",
+    "Segmentation": "foundations.segmentation",
+    "color_affinity": "algorithms.affinities",
+    "read_image": "foundations.files",
+    "read_labels": "foundations.files",
+    "segment": "workflows.segment",
+    "typical_cut": "algorithms.cuts.typical",
+    "write_labels": "foundations.files",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f".{_HOMES[name]}", __name__), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

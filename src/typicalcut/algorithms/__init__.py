@@ -1,0 +1,1 @@
+"""Affinities, inference and cuts: arrays in, arrays out."""

@@ -1,0 +1,105 @@
+"""Join segments along their surest edges: to absorb specks, and to build a hierarchy."""
+
+import numpy as np
+
+from ...foundations.compiling import kernel
+from ...foundations.graph import Graph
+from ...foundations.hierarchy import Hierarchy
+from ...foundations.partition import (
+    components,
+    crossing_edges,
+    find,
+    label_sizes,
+    number_sets,
+    relabel,
+    reset,
+    unite,
+)
+
+_HALF = np.float32(0.5)
+
+
+def typical_labels(correlations: Graph, min_size: int) -> np.ndarray:
+    """The components of the edges with p ≥ 1/2, with those under `min_size` absorbed."""
+    labels, count = components(correlations, 0.5)
+    if min_size > 1:
+        table = _absorb(label_sizes(labels, count), *crossing_edges(correlations, labels), min_size)
+        relabel(labels, table, labels)
+    return labels.reshape(correlations.shape)
+
+
+@kernel
+def _absorb(
+    sizes: np.ndarray, first: np.ndarray, second: np.ndarray, p: np.ndarray, min_size: int
+) -> np.ndarray:
+    """Each label's new label. In every round, each small region joins along its surest edge."""
+    count, n_edges = len(sizes), len(p)
+    table, parent = np.empty(count, np.int32), np.empty(count, np.int32)
+    reset(table)
+    # A positive float's bits order as it does; the low half says which edge it was.
+    bits, best = p.view(np.uint32), np.empty(count, np.int64)
+    while n_edges:
+        for region in range(count):
+            best[region] = 0
+        for edge in range(n_edges):
+            offer = np.int64(bits[edge]) << 32 | edge
+            a, b = np.uint32(first[edge]), np.uint32(second[edge])
+            best[a] = max(best[a], offer)
+            best[b] = max(best[b], offer)
+        renamed = parent[:count]
+        reset(renamed)
+        for region in range(count):
+            if sizes[region] < min_size and best[region]:
+                edge = best[region] & 0xFFFFFFFF
+                unite(renamed, first[edge], second[edge])
+        count = number_sets(renamed)
+        for region in range(len(renamed)):
+            size, sizes[region] = sizes[region], 0
+            sizes[np.uint32(renamed[region])] += size
+        for label in range(len(table)):
+            table[label] = renamed[np.uint32(table[label])]
+        kept = 0
+        for edge in range(n_edges):
+            a, b = np.uint32(renamed[np.uint32(first[edge])]), np.uint32(renamed[np.uint32(second[edge])])
+            to = np.uint64(kept)
+            first[to], second[to], bits[to] = a, b, bits[edge]
+            kept += (a != b) & (min(sizes[a], sizes[b]) < min_size)
+        n_edges = kept
+    return table
+
+
+def single_linkage(correlations: Graph, min_size: int) -> Hierarchy:
+    """Nodes joined in order of falling p, at level 1 - p, with the typical cut at level 1/2."""
+    segments = typical_labels(correlations, min_size).ravel()
+    first, second, p = correlations.edges()
+    # Absorbed specks were joined early, so the levels on each side of 1/2 are held there.
+    levels = np.where(
+        segments[first] == segments[second],
+        np.minimum(1 - p, _HALF),
+        np.maximum(1 - p, np.nextafter(_HALF, np.float32(1))),
+    )
+    order = np.lexsort((-p, levels))
+    leaves = np.cumsum(segments > 0, dtype=np.int32) * (segments > 0)
+    n_leaves = int(leaves.max())
+    first, second, levels = leaves[first[order]], leaves[second[order]], levels[order]
+    smaller = _smaller_sides(n_leaves + 1, first, second)
+    levels[smaller < min_size] = 0
+    merges = np.flatnonzero(smaller)
+    merges = merges[np.argsort(levels[merges], kind="stable")]
+    return Hierarchy(
+        leaves.reshape(correlations.shape), n_leaves, first[merges], second[merges], levels[merges]
+    )
+
+
+@kernel
+def _smaller_sides(size: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Join the pairs in order. For each, the smaller set's size, or 0 if they were one set."""
+    parent, sizes = np.empty(size, np.int32), np.ones(size, np.int32)
+    reset(parent)
+    smaller = np.zeros(len(first), np.int32)
+    for pair in range(len(first)):
+        a, b = find(parent, first[pair]), find(parent, second[pair])
+        if a != b:
+            smaller[pair] = min(sizes[a], sizes[b])
+            sizes[unite(parent, a, b)] = sizes[a] + sizes[b]
+    return smaller

@@ -1,0 +1,1 @@
+"""Ways to compute p(i, j), the probability that two neighbours share a segment."""

@@ -1,0 +1,46 @@
+"""The rules of inference, as plain arithmetic that serves scalars, arrays and vector lanes.
+
+An edge or a message is one number, g: the weight of its ends differing, relative to their
+agreeing. For an edge, g = exp(-W / T). Every term below is positive, so nothing cancels
+and no rule can reach 0/0, whatever the sign of W.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ...foundations.compiling import helper
+
+
+@helper
+def series(a: Any, b: Any, q: Any) -> Any:
+    """Two edges end to end, with the node between them summed out."""
+    both = a * b
+    return (a + b + (q - 2) * both) / (1 + (q - 1) * both)
+
+
+@helper
+def parallel(a: Any, b: Any) -> Any:
+    """Two edges between the same nodes."""
+    return a * b
+
+
+@helper
+def same_segment(g: Any, q: Any) -> Any:
+    """The probability that the ends of an edge agree, given all that joins them."""
+    return 1 / (1 + (q - 1) * g)
+
+
+def strongest_coupling(q: int) -> float:
+    """The cap on |W / T| under which `series` of two `parallel` pairs fits in float32."""
+    return min(20.0, (88 - math.log(q)) / 4)
+
+
+def edge_ratios(weights: np.ndarray, temperature: float, q: int, out: np.ndarray) -> None:
+    """Write each weight's g to `out`."""
+    limit = strongest_coupling(q)
+    narrow = weights.dtype == np.float32 and 1e-30 < temperature < 1e30
+    with np.errstate(over="ignore"):
+        couplings = np.divide(weights, -temperature, dtype=np.float32 if narrow else np.float64)
+    np.exp(couplings.clip(-limit, limit, out=couplings), out=out)

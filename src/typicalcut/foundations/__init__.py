@@ -1,0 +1,1 @@
+"""Data types, files and policies that every other layer builds on."""

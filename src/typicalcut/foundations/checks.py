@@ -1,0 +1,57 @@
+"""Checks on arguments, for use at the public boundary."""
+
+import math
+from numbers import Integral, Real
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+MAX_NODES = 2**28
+
+
+def whole_number(name: str, value: object, *, minimum: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise TypeError(f"{name} must be a whole number, not {value!r}")
+    if int(value) < minimum:
+        raise ValueError(f"{name} must be at least {minimum}, not {value}")
+    return int(value)
+
+
+def real_number(name: str, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    return float(value)
+
+
+def positive_number(name: str, value: object) -> float:
+    number = real_number(name, value)
+    if not 0 < number < math.inf:
+        raise ValueError(f"{name} must be positive and finite, not {value}")
+    return number
+
+
+def real_array(name: str, value: ArrayLike) -> np.ndarray:
+    array = np.asarray(value)
+    if array.dtype.kind not in "biuf":
+        found = type(value).__name__ if array.ndim == 0 else f"an array of {array.dtype}"
+        raise TypeError(f"{name} must be an array of real numbers, not {found}")
+    return array
+
+
+def node_shape(name: str, shape: tuple[int, ...]) -> tuple[int, ...]:
+    count = math.prod(shape)
+    if count == 0:
+        raise ValueError(f"{name} is empty: its shape is {shape}")
+    if count > MAX_NODES:
+        raise ValueError(f"{name} is too large: {count:,} elements, and the limit is {MAX_NODES:,}")
+    return shape
+
+
+def boolean_mask(mask: ArrayLike | None, shape: tuple[int, ...]) -> np.ndarray | None:
+    """A private copy of `mask`, true where it is not zero."""
+    if mask is None:
+        return None
+    array = real_array("mask", mask)
+    if array.shape != shape:
+        raise ValueError(f"mask has shape {array.shape}, but must have shape {shape}")
+    return np.ascontiguousarray(array != 0)

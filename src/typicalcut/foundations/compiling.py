@@ -1,0 +1,84 @@
+"""How every kernel is compiled and cached."""
+
+import hashlib
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core.caching import FunctionCache, IndexDataCacheFile
+
+Kernel = Callable[..., Any]
+
+
+def kernel(function: Kernel) -> Kernel:
+    """Compile `function` on first use. It releases the GIL, so threads can share the work."""
+    compiled = numba.njit(function, nogil=True, error_model="numpy")
+    if not numba.config.DISABLE_JIT:
+        # Raised where no folder is writable; the kernel then compiles in each process.
+        with suppress(RuntimeError):
+            compiled._cache = _KernelCache(function)
+    return compiled
+
+
+def helper(function: Kernel) -> Kernel:
+    """Compile a small function into the kernels that call it. It may not allocate."""
+    # Without Numba's runtime, passing an array costs no atomic reference counting.
+    return numba.njit(
+        function, error_model="numpy", forceinline=True, _nrt=False, no_cpython_wrapper=True
+    )
+
+
+class _KernelCache(FunctionCache):
+    """Numba's disk cache, made safe for helpers in other files and for concurrent processes."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        self._select_file(signature, context.codegen())
+        found = super().load_overload(signature, context)
+        if found is None:
+            _announce_compiling()
+        return found
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        self._select_file(signature, compiled.codegen)
+        with suppress(OSError):  # A full disk must not stop the work.
+            super().save_overload(signature, compiled)
+
+    def _select_file(self, signature: Any, codegen: Any) -> None:
+        # Numba numbers a function's variants in one index, which two processes can garble.
+        variant = _digest(repr((signature, codegen.magic_tuple())).encode())
+        sources = sorted(_source_files(self._py_func, set()))
+        self._cache_file = IndexDataCacheFile(
+            cache_path=self._cache_path,
+            filename_base=f"{self._impl.filename_base}-{variant}",
+            source_stamp=[_file_digest(source) for source in sources],
+        )
+
+
+def _source_files(function: Any, seen: set[Any]) -> set[str]:
+    """The files whose code ends up in `function`."""
+    seen.add(function)
+    files = {__file__, function.__code__.co_filename}
+    for name in function.__code__.co_names:
+        used = function.__globals__.get(name)
+        callee = getattr(used, "py_func", None) or getattr(used, "_defn", None)
+        if callee and callee not in seen:
+            files |= _source_files(callee, seen)
+    return files
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:12]
+
+
+@cache
+def _file_digest(path: str) -> str:
+    return _digest(Path(path).read_bytes())
+
+
+@cache
+def _announce_compiling() -> None:
+    logging.getLogger("typicalcut").info("Compiling for this machine; later runs start faster.")

@@ -1,0 +1,211 @@
+"""Weighted, undirected graphs over pixels, voxels or plain nodes."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .checks import boolean_mask, node_shape, real_array
+
+Offset = tuple[int, ...]
+
+
+class Edges(NamedTuple):
+    """Each edge once. Nodes are int32 positions in the flattened `Graph.shape`."""
+
+    first: np.ndarray
+    second: np.ndarray
+    weights: np.ndarray
+
+
+class Graph(ABC):
+    """Nodes joined by weighted edges. A positive weight attracts and a negative one repels.
+
+    Build one with `color_affinity` or a `from_...` method. A graph never changes.
+
+    Attributes
+    ----------
+    shape : tuple of int
+        How the nodes are laid out, and so the shape of the labels.
+    mask : ndarray of bool or None
+        False at nodes that are left out. They have no edges, and get label 0.
+    """
+
+    shape: tuple[int, ...]
+    mask: np.ndarray | None
+
+    @staticmethod
+    def from_grid(weights: Sequence[ArrayLike], *, mask: ArrayLike | None = None) -> Graph:
+        """Join each pixel or voxel to its next neighbour along every axis.
+
+        `weights` holds one array per axis, one shorter than the grid along that axis:
+        `[down, right]` of shapes (H-1, W) and (H, W-1) for an image.
+        """
+        arrays = [real_array("weights", array) for array in weights]
+        shapes = [array.shape for array in arrays]
+        ndim = len(arrays)
+        if ndim not in (2, 3) or any(array.ndim != ndim for array in arrays):
+            raise ValueError(f"weights must be two 2D or three 3D arrays, not shapes {shapes}")
+        shape = node_shape("the grid", (shapes[0][0] + 1, *shapes[0][1:]))
+        offsets = axis_offsets(ndim)
+        expected = [tuple(np.subtract(shape, offset).tolist()) for offset in offsets]
+        if shapes != expected:
+            raise ValueError(
+                f"weights have shapes {shapes}, but each must be one shorter than the grid "
+                f"along its own axis, as in {expected}"
+            )
+        planes = np.zeros((ndim, *shape), weight_type(*arrays))
+        for plane, array, offset in zip(planes, arrays, offsets, strict=True):
+            plane[ends(shape, offset)[0]] = array
+        return checked_grid(planes, offsets, mask)
+
+    @property
+    def n_nodes(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    @abstractmethod
+    def n_edges(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def repulsion(self) -> float:
+        """How far below 0 the weights reach; 0 if none is negative."""
+
+    @abstractmethod
+    def edges(self) -> Edges:
+        """The arrays `(first, second, weights)`, with an entry per edge."""
+
+    @abstractmethod
+    def with_weights(self, weights: ArrayLike) -> Graph:
+        """The same edges with new weights, given in the order of `edges()`."""
+
+    def to_grid(self) -> list[np.ndarray]:
+        """The weights as `from_grid` takes them, with 0 beside masked nodes."""
+        raise ValueError("this graph is not a grid; use to_sparse() or edges()")
+
+    def to_sparse(self) -> Any:
+        """The weights as a symmetric SciPy CSR array, with nodes in scan order."""
+        from scipy.sparse import csr_array
+
+        first, second, weights = self.edges()
+        positions = np.concatenate([first, second]), np.concatenate([second, first])
+        return csr_array((np.tile(weights, 2), positions), shape=(self.n_nodes, self.n_nodes))
+
+    def _checked_weights(self, weights: ArrayLike) -> np.ndarray:
+        array = real_array("weights", weights)
+        if array.shape != (self.n_edges,):
+            raise ValueError(f"weights must have shape ({self.n_edges},), not {array.shape}")
+        require_finite(array)
+        return array.astype(weight_type(array))
+
+    def __repr__(self) -> str:
+        return f"<Graph: {'×'.join(map(str, self.shape))} nodes, {self.n_edges:,} edges>"
+
+
+class GridGraph(Graph):
+    """A graph in which `planes[c][x]` joins x to `x + offsets[c]`, and is 0 where no edge is."""
+
+    def __init__(self, planes: np.ndarray, offsets: Sequence[Offset], mask: np.ndarray | None):
+        self._planes = planes
+        self.shape = planes.shape[1:]
+        self.offsets = tuple(offsets)
+        self.mask = mask
+
+    def planes(self, start: int = 0, stop: int | None = None) -> np.ndarray:
+        """The weights of the edges that start in rows `start:stop`. Not to be changed."""
+        return self._planes[:, start:stop]
+
+    @cached_property
+    def steps(self) -> np.ndarray:
+        """Each offset as a distance between flat positions."""
+        strides = [math.prod(self.shape[axis + 1 :]) for axis in range(len(self.shape))]
+        return np.array(self.offsets, np.int64) @ np.array(strides, np.int64)
+
+    @cached_property
+    def repulsion(self) -> float:
+        return -float(self.planes().min(initial=0))
+
+    @property
+    def n_edges(self) -> int:
+        return int(np.count_nonzero(self.present()))
+
+    def present(self) -> np.ndarray:
+        """Where `planes` holds an edge."""
+        return edges_present(self.shape, self.offsets, self.mask)
+
+    def edges(self) -> Edges:
+        present = self.present()
+        firsts = [np.flatnonzero(plane).astype(np.int32) for plane in present]
+        seconds = [first + int(step) for first, step in zip(firsts, self.steps, strict=True)]
+        return Edges(np.concatenate(firsts), np.concatenate(seconds), self.planes()[present])
+
+    def with_weights(self, weights: ArrayLike) -> GridGraph:
+        values = self._checked_weights(weights)
+        planes = np.zeros((len(self.offsets), *self.shape), values.dtype)
+        planes[self.present()] = values
+        return GridGraph(planes, self.offsets, self.mask)
+
+    def to_grid(self) -> list[np.ndarray]:
+        if self.offsets != axis_offsets(len(self.shape)):
+            return super().to_grid()
+        pairs = zip(self.planes(), self.offsets, strict=True)
+        return [plane[ends(self.shape, offset)[0]].copy() for plane, offset in pairs]
+
+
+def axis_offsets(ndim: int) -> tuple[Offset, ...]:
+    return tuple(tuple(int(axis == along) for axis in range(ndim)) for along in range(ndim))
+
+
+def ends(shape: tuple[int, ...], offset: Offset) -> tuple[tuple[slice, ...], tuple[slice, ...]]:
+    """Indices of the nodes where edges with this offset start, and of those where they end."""
+
+    def nodes(sign: int) -> tuple[slice, ...]:
+        return tuple(
+            slice(max(0, -sign * step), max(0, length - max(0, sign * step)))
+            for length, step in zip(shape, offset, strict=True)
+        )
+
+    return nodes(1), nodes(-1)
+
+
+def edges_present(
+    shape: tuple[int, ...], offsets: Sequence[Offset], mask: np.ndarray | None
+) -> np.ndarray:
+    present = np.zeros((len(offsets), *shape), bool)
+    for plane, offset in zip(present, offsets, strict=True):
+        here, there = ends(shape, offset)
+        plane[here] = True if mask is None else mask[here] & mask[there]
+    return present
+
+
+def checked_grid(planes: np.ndarray, offsets: Sequence[Offset], mask: ArrayLike | None) -> Graph:
+    """A grid that takes over `planes`, whose entries beside masked nodes may be anything."""
+    keep = boolean_mask(mask, planes.shape[1:])
+    if keep is not None:
+        planes[~edges_present(planes.shape[1:], offsets, keep)] = 0
+    require_finite(planes)
+    return GridGraph(planes, offsets, keep)
+
+
+def weight_type(*arrays: np.ndarray) -> type[np.floating]:
+    return np.float32 if np.result_type(*arrays, np.float32) == np.float32 else np.float64
+
+
+def require_finite(weights: np.ndarray) -> None:
+    if weights.size and not np.isfinite([weights.min(), weights.max()]).all():
+        raise ValueError("weights must be finite, but some are NaN or infinite")
+
+
+def require_graph(graph: object) -> None:
+    if not isinstance(graph, Graph):
+        raise TypeError(
+            f"graph must be a Graph, not {type(graph).__name__}; "
+            "build one with color_affinity or a Graph.from_... method"
+        )

@@ -1,0 +1,171 @@
+"""Union-find, and the labellings that it produces."""
+
+import numpy as np
+
+from .compiling import helper, kernel
+from .graph import Edges, Graph, GridGraph
+
+_BATCH = 4096
+
+
+@helper
+def find(parent: np.ndarray, node: int) -> int:
+    """The root of `node`'s set. Unsigned indices spare Numba its check for negative ones."""
+    at = np.uint32(node)
+    while parent[at] != at:
+        parent[at] = parent[np.uint32(parent[at])]
+        at = np.uint32(parent[at])
+    return np.int32(at)  # type: ignore[return-value]
+
+
+@helper
+def unite(parent: np.ndarray, a: int, b: int) -> int:
+    """Join two sets and return the root, which is always the smallest member."""
+    a, b = find(parent, a), find(parent, b)
+    parent[np.uint32(max(a, b))] = min(a, b)
+    return min(a, b)
+
+
+@helper
+def reset(parent: np.ndarray) -> None:
+    for node in range(len(parent)):
+        parent[node] = node
+
+
+@helper
+def number_sets(parent: np.ndarray) -> int:
+    """Replace each entry by its set's number, from 0 in order of first member; return the count."""
+    count = 0
+    for node in range(len(parent)):
+        is_root = parent[node] == node
+        inherited = parent[np.uint32(parent[node])]
+        parent[node] = count if is_root else inherited
+        count += is_root
+    return count
+
+
+@kernel
+def join_pairs(size: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Number the sets into which the pairs join `range(size)`, from 0 in order of first member."""
+    parent = np.empty(size, np.int32)
+    reset(parent)
+    for pair in range(len(first)):
+        unite(parent, first[pair], second[pair])
+    number_sets(parent)
+    return parent
+
+
+@kernel
+def relabel(labels: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
+    """`out[:] = table[labels]` on flat arrays, without NumPy's 64-bit copy of the indices."""
+    for node in range(len(labels)):
+        out[node] = table[np.uint32(labels[node])]
+
+
+@kernel
+def label_sizes(labels: np.ndarray, count: int) -> np.ndarray:
+    """How many entries of flat `labels` hold each of 0..count."""
+    sizes = np.zeros(count + 1, np.int32)
+    for node in range(len(labels)):
+        sizes[np.uint32(labels[node])] += 1
+    return sizes
+
+
+def components(graph: Graph, threshold: float) -> tuple[np.ndarray, int]:
+    """Flat labels 1..n of the nodes joined by weights ≥ `threshold` > 0, and n. Masked is 0."""
+    labels = np.empty(graph.n_nodes, np.int32)
+    if isinstance(graph, GridGraph):
+        planes = graph.planes().reshape(len(graph.offsets), -1)
+        table = _join_runs(planes, graph.steps, planes.dtype.type(threshold), labels)
+    else:
+        first, second, weights = graph.edges()
+        joined = weights >= threshold
+        table = join_pairs(graph.n_nodes, first[joined], second[joined])
+        labels[:] = np.arange(graph.n_nodes)
+    relabel(labels, table + 1, labels)
+    count = int(table.max()) + 1
+    if graph.mask is not None:
+        kept = np.ones(count + 1, np.int32)
+        kept[0] = kept[labels[~graph.mask.ravel()]] = 0
+        relabel(labels, kept.cumsum(dtype=np.int32) * kept, labels)
+        count = int(kept.sum())
+    return labels, count
+
+
+@kernel
+def _join_runs(
+    planes: np.ndarray, steps: np.ndarray, threshold: float, runs: np.ndarray
+) -> np.ndarray:
+    """Number the runs of joined consecutive nodes into `runs`; return each run's component."""
+    size = len(runs)
+    reset(runs)
+    for plane in range(len(steps)):
+        if steps[plane] == 1 and runs[-1] == size - 1:
+            weights, count = planes[plane], 0
+            for node in range(size):
+                runs[node] = count
+                count += weights[node] < threshold
+    parent = np.empty(runs[-1] + 1, np.int32)
+    reset(parent)
+    fresh, found = np.empty(_BATCH, np.uint8), np.empty(_BATCH + 1, np.uint32)
+    for plane in range(len(steps)):
+        step = steps[plane]
+        for start in range(max(0, -step), min(size, size - step), _BATCH):
+            stop = min(start + _BATCH, size, size - step)
+            weights, here = planes[plane, start:stop], runs[start:stop]
+            there = runs[start + step : stop + step]
+            # Most edges repeat the union before them; sift those out without branching.
+            fresh[0] = weights[0] >= threshold
+            for at in range(stop - start - 1):
+                repeat = (weights[at] >= threshold) & (here[at] == here[at + 1])
+                repeat &= there[at] == there[at + 1]
+                joins = (weights[at + 1] >= threshold) & (here[at + 1] != there[at + 1])
+                fresh[at + 1] = joins & ~repeat
+            for edge in range(_positions(fresh, stop - start, found)):
+                unite(parent, here[found[edge]], there[found[edge]])
+    number_sets(parent)
+    return parent
+
+
+@helper
+def _positions(flags: np.ndarray, length: int, found: np.ndarray) -> int:
+    count = 0
+    for at in range(length):
+        found[np.uint32(count)] = at
+        count += flags[at]
+    return count
+
+
+def crossing_edges(graph: Graph, labels: np.ndarray) -> Edges:
+    """The edges of positive weight between two labels, with those labels for ends."""
+    if isinstance(graph, GridGraph):
+        planes = graph.planes().reshape(len(graph.offsets), -1)
+        return Edges(*_crossing_on_grid(planes, graph.steps, labels))
+    first, second, weights = graph.edges()
+    first, second = labels[first], labels[second]
+    crossing = (first != second) & (weights > 0)
+    return Edges(first[crossing], second[crossing], weights[crossing])
+
+
+@kernel
+def _crossing_on_grid(
+    planes: np.ndarray, steps: np.ndarray, labels: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    # Pages of these that are never written take no memory.
+    first, second = np.empty(planes.size, np.int32), np.empty(planes.size, np.int32)
+    crossing = np.empty(planes.size, planes.dtype)
+    size, count = len(labels), 0
+    flags, found = np.empty(_BATCH, np.uint8), np.empty(_BATCH + 1, np.uint32)
+    for plane in range(len(steps)):
+        step = steps[plane]
+        for start in range(max(0, -step), min(size, size - step), _BATCH):
+            stop = min(start + _BATCH, size, size - step)
+            weights, here = planes[plane, start:stop], labels[start:stop]
+            there = labels[start + step : stop + step]
+            for at in range(stop - start):
+                flags[at] = (here[at] != there[at]) & (weights[at] > 0)
+            for edge in range(_positions(flags, stop - start, found)):
+                at, to = found[edge], np.uint64(count)
+                first[to], second[to], crossing[to] = here[at], there[at], weights[at]
+                count += 1
+    return first[:count], second[:count], crossing[:count]

@@ -1,0 +1,133 @@
+"""The result of every cut."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from .checks import real_number, whole_number
+from .graph import Graph, GridGraph, axis_offsets, ends
+from .hierarchy import Hierarchy
+
+
+class Evidence:
+    """What a result knows beyond its labels, worked out on demand. This base knows nothing."""
+
+    @property
+    def correlations(self) -> Graph | None:
+        return None
+
+    @property
+    def hierarchy(self) -> Hierarchy | None:
+        return None
+
+
+class EdgeEvidence(Evidence):
+    """Correlations that are at hand, and a hierarchy that is built from them when first needed."""
+
+    def __init__(self, correlations: Graph, build_hierarchy: Callable[[Graph], Hierarchy]) -> None:
+        self._correlations, self._build_hierarchy = correlations, build_hierarchy
+
+    @property
+    def correlations(self) -> Graph:
+        return self._correlations
+
+    @cached_property
+    def hierarchy(self) -> Hierarchy:
+        return self._build_hierarchy(self._correlations)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Segmentation:
+    """Segments, and how sure their boundaries are. A notebook shows it as a picture.
+
+    Attributes
+    ----------
+    labels : ndarray of int32
+        Segments numbered 1..n in scan order; 0 where masked.
+    method : str
+        What computed the result, such as "gbp".
+    converged : bool
+        Whether that computation settled before its limit.
+    iterations : int
+        How many sweeps or steps it ran.
+    temperature : float or None
+        The temperature of a typical cut.
+    """
+
+    labels: np.ndarray
+    method: str
+    converged: bool = True
+    iterations: int = 0
+    temperature: float | None = None
+    _evidence: Evidence = Evidence()
+    _image: np.ndarray | None = None
+
+    @cached_property
+    def n_segments(self) -> int:
+        return int(self.labels.max())
+
+    @property
+    def correlations(self) -> Graph | None:
+        """A graph whose weights are p(i, j), or None from a method that has no probabilities."""
+        return self._evidence.correlations
+
+    @cached_property
+    def boundaries(self) -> np.ndarray:
+        """At each node, the highest probability of a boundary between it and a next neighbour."""
+        strongest = np.zeros(self.labels.shape, np.float32)
+        graph = self.correlations
+        if graph is not None and not isinstance(graph, GridGraph):
+            first, second, p = graph.edges()
+            for nodes in (first, second):
+                np.maximum.at(strongest.ravel(), nodes, 1 - p)
+        elif graph is not None:
+            reach = np.abs(graph.offsets).max(axis=1)
+            for plane, present, length in zip(graph.planes(), graph.present(), reach, strict=True):
+                if length == reach.min():  # Long edges would only blur the picture.
+                    np.maximum(strongest, 1 - plane, out=strongest, where=present)
+        elif self.labels.ndim > 1:
+            for offset in axis_offsets(self.labels.ndim):
+                here, there = ends(self.labels.shape, offset)
+                a, b = self.labels[here], self.labels[there]
+                strongest[here][(a != b) & (a > 0) & (b > 0)] = 1
+        return strongest
+
+    def cut(self, *, level: float | None = None, n_segments: int | None = None) -> Segmentation:
+        """A coarser or finer segmentation from the same run. All such cuts nest.
+
+        Give one of these:
+
+        level : float within [0, 1]
+            Keep the boundaries whose probability is above this. The original result is 0.5.
+        n_segments : int
+            The exact number of segments.
+        """
+        if (level is None) == (n_segments is None):
+            raise TypeError("give either level or n_segments")
+        if level is not None and not 0 <= real_number("level", level) <= 1:
+            raise ValueError(f"level must be from 0 to 1, not {level}")
+        hierarchy = self._evidence.hierarchy
+        if hierarchy is None:
+            raise ValueError(f"the {self.method} method gives one segmentation, with no levels")
+        if level is not None:
+            merges = hierarchy.merges_at(level)
+        else:
+            merges = hierarchy.merges_for(whole_number("n_segments", n_segments, minimum=1))
+        return replace(self, labels=hierarchy.labels_after(merges))
+
+    def __repr__(self) -> str:
+        status = "converged" if self.converged else "not converged"
+        return (
+            f"<Segmentation: {self.n_segments:,} segments of "
+            f"{'×'.join(map(str, self.labels.shape))} by {self.method}, "
+            f"{status} after {self.iterations:,} iterations>"
+        )
+
+    def _repr_png_(self) -> bytes | None:
+        from .drawing import encode_png, preview
+
+        return encode_png(preview(self.labels, self._image)) if self.labels.ndim > 1 else None

@@ -1,0 +1,70 @@
+"""The paper's method with nothing to tune: colour affinities and one typical cut."""
+
+import math
+
+import numpy as np
+
+from ..algorithms.affinities import ColorGraph
+from ..algorithms.cuts.typical import typical_cut
+from ..algorithms.preparing import denoised, sample_positions
+from ..foundations.graph import axis_offsets
+from ..foundations.pixels import Picture
+from ..foundations.segmentation import Segmentation
+
+# Chosen on the BSDS500 training split.
+_TYPICAL_QUANTILE = 0.7
+_TYPICAL_COUPLING = 1.2
+_REPULSION = 0.1
+_EPSILON = 4.0
+_NOISE_LIMIT = 2.0
+_SPECK_SHARE = 1 / 500
+_SEARCH_STEPS = 6
+
+
+def paper_cut(
+    picture: Picture, n_segments: int | None, min_size: int | None, workers: int
+) -> Segmentation:
+    """Segment a well-exposed picture."""
+    limit = _NOISE_LIMIT * typical_difference(picture) / picture.pixels.shape[-1]
+    smooth = denoised(picture, round(limit))
+    if min_size is None:
+        area = math.prod(picture.shape) if picture.mask is None else np.count_nonzero(picture.mask)
+        min_size = int(min(area * _SPECK_SHARE, area / (20 * (n_segments or 1))))
+    epsilon = _EPSILON * picture.pixels.shape[-1]
+
+    def cut_at(temperature: float) -> Segmentation:
+        # Without a little repulsion across strong edges, closed contours dissolve.
+        graph = ColorGraph(smooth, offsets, epsilon, repulsion=_REPULSION * temperature)
+        return typical_cut(graph, temperature=temperature, min_size=min_size, workers=workers)
+
+    offsets = axis_offsets(len(picture.shape))
+    temperature = 1 / (epsilon + typical_difference(smooth)) / _TYPICAL_COUPLING
+    best = cut_at(temperature)
+    if n_segments is None:
+        return best
+    count = best.n_segments
+    for step in range(_SEARCH_STEPS):
+        if count == n_segments:
+            break
+        temperature *= 2 ** ((1 if count < n_segments else -1) * 0.6**step)
+        tried = cut_at(temperature)
+        count = tried.n_segments
+        best = min(best, tried, key=lambda result: abs(result.n_segments - n_segments))
+    # The count jumps as the temperature moves; the hierarchy closes the last gap.
+    return best if best.n_segments == n_segments else best.cut(n_segments=n_segments)
+
+
+def typical_difference(picture: Picture) -> float:
+    """The L1 difference that most pairs of neighbours stay under."""
+    pixels = picture.pixels.reshape(-1, picture.pixels.shape[-1])
+    positions = sample_positions(len(pixels))[:4096]
+    differences = []
+    for axis, length in enumerate(picture.shape):
+        step = math.prod(picture.shape[axis + 1 :])
+        here = positions[positions // step % length < length - 1]
+        if picture.mask is not None:
+            here = here[picture.mask.flat[here] & picture.mask.flat[here + step]]
+        steps = pixels.take(here, axis=0).astype(np.float32) - pixels.take(here + step, axis=0)
+        differences.append(np.abs(steps).sum(axis=1))
+    found = np.sort(np.concatenate(differences))
+    return float(found[int(found.size * _TYPICAL_QUANTILE)]) if found.size else 0.0
