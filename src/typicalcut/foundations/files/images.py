@@ -1,0 +1,88 @@
+"""Reading any supported file as pixels."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+
+from typicalcut.foundations.files.ordinary import decode_ordinary
+from typicalcut.foundations.files.raster import Raster, check_size, guess_channel_axis
+
+IMAGE_SUFFIXES = frozenset(
+    {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff", ".webp", ".bmp", ".gif"}
+    | {".pbm", ".pgm", ".ppm", ".pnm", ".jp2", ".npy"}
+)
+_TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_NPY_SIGNATURE = b"\x93NUMPY"
+
+
+def read_image(path: str | os.PathLike[str]) -> np.ndarray:
+    """Read a picture or a stack at its full depth, upright, in RGB order.
+
+    Parameters
+    ----------
+    path : path
+        A PNG, JPEG, TIFF, WebP, BMP, GIF, PNM, JPEG 2000 or .npy file.
+
+    Returns
+    -------
+    ndarray of shape (Y, X), (Y, X, C), (Z, Y, X) or (Z, Y, X, C)
+        Palettes and CMYK become RGB. A picture with transparency becomes RGBA, black
+        where it is fully transparent. An alpha that is the same everywhere is dropped.
+
+    Raises
+    ------
+    ValueError
+        If the file is empty, truncated, too large or not a picture.
+    OSError
+        If it cannot be opened.
+    """
+    return read_raster(path).pixels
+
+
+def read_raster(path: str | os.PathLike[str], *, stored_values: bool = False) -> Raster:
+    """Read pixels with their channel axis; `stored_values` gives numbers rather than colours."""
+    path = Path(path)
+    with path.open("rb") as file:
+        signature = file.read(len(_NPY_SIGNATURE))
+    try:
+        raster = _decode(path, signature, stored_values)
+    except MemoryError:
+        raise
+    except Exception as error:
+        # Decoders raise almost any type on bad data. A plain ValueError explains itself.
+        cause = error if type(error) is ValueError else f"it is truncated or damaged ({error})"
+        raise ValueError(f"cannot read {path}: {cause}") from error
+
+    pixels, channel_axis, lossy_format = raster
+    if channel_axis is not None and pixels.shape[-1] == 1 and signature != _NPY_SIGNATURE:
+        pixels, channel_axis = pixels[..., 0], None
+    pixels = np.ascontiguousarray(pixels, dtype=pixels.dtype.newbyteorder("="))
+    return Raster(pixels, channel_axis, lossy_format)
+
+
+def _decode(path: Path, signature: bytes, stored_values: bool) -> Raster:
+    if not signature:
+        raise ValueError("the file is empty")
+    if signature == _NPY_SIGNATURE:
+        return _decode_npy(path)
+    if signature.startswith(_TIFF_SIGNATURES):
+        from typicalcut.foundations.files.tiff import decode_tiff  # slow to import
+
+        return decode_tiff(path, stored_values=stored_values)
+    return decode_ordinary(path.read_bytes(), stored_values=stored_values)
+
+
+def _decode_npy(path: Path) -> Raster:
+    try:
+        # Mapping checks the header against the file's length without reading the pixels.
+        mapped = np.load(path, mmap_mode="r", allow_pickle=False)
+    except ValueError as error:
+        raise ValueError(f"it is truncated, or not an array of numbers ({error})") from error
+    if mapped.dtype.kind not in "buif" or not 2 <= mapped.ndim <= 4 or mapped.size == 0:
+        raise ValueError(
+            f"it holds {mapped.dtype} of shape {mapped.shape}, "
+            "where a picture is real numbers on two to four axes"
+        )
+    check_size(mapped.shape, mapped.dtype)
+    return Raster(np.array(mapped), guess_channel_axis(mapped.shape))

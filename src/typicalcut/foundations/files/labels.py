@@ -1,0 +1,134 @@
+"""Reading and writing label images and masks, whose every value must survive exactly."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from typicalcut.foundations.files.images import read_raster
+from typicalcut.foundations.files.raster import Raster
+from typicalcut.foundations.files.writing import encode_npy, encode_png, encode_tiff, write_whole
+
+PNG_MAX_LABEL = 2**16 - 1
+
+
+def read_labels(path: str | os.PathLike[str]) -> np.ndarray:
+    """Read a label image.
+
+    Parameters
+    ----------
+    path : path
+        A grey image gives its values and a palette image its indices. In a colour image
+        black is 0 and the other colours are numbered from 1 in scan order.
+
+    Returns
+    -------
+    ndarray of shape (Y, X) or (Z, Y, X)
+        int32, or int64 where the labels need it.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, holds fractions, or is in a lossy format such as JPEG.
+    """
+    pixels, channel_axis, _ = _read_lossless(path, stored_values=True)
+    try:
+        if channel_axis is not None and not _is_npy_volume(path, pixels):
+            pixels = _labels_from_colors(pixels)
+        return _as_integers(pixels)
+    except ValueError as error:
+        raise ValueError(f"cannot read {path} as labels: {error}") from None
+
+
+def read_mask(path: str | os.PathLike[str]) -> np.ndarray:
+    """Read a mask: False where the picture is black or transparent."""
+    pixels, channel_axis, _ = _read_lossless(path, stored_values=False)
+    return pixels != 0 if channel_axis is None else pixels[..., :3].max(axis=-1) > 0
+
+
+def write_labels(path: str | os.PathLike[str], labels: ArrayLike) -> None:
+    """Write a label image, whole or not at all, so that `read_labels` gives it back.
+
+    Parameters
+    ----------
+    path : path
+        Ends in .png (16 bits: two axes, labels from 0 to 65,535), .tif, .tiff or .npy.
+    labels : array of whole numbers, of shape (Y, X) or (Z, Y, X)
+
+    Raises
+    ------
+    ValueError
+        If the format cannot hold these labels.
+    """
+    path = Path(path)
+    try:
+        data = _encode(_as_integers(np.asarray(labels)), path.suffix.lower())
+    except ValueError as error:
+        raise ValueError(f"cannot write {path}: {error}") from None
+    write_whole(path, data)
+
+
+def _encode(labels: np.ndarray, suffix: str) -> bytes:
+    if suffix == ".npy":
+        return encode_npy(labels)
+    lowest, highest = labels.min(), labels.max()
+    fits_16_bits = lowest >= 0 and highest <= PNG_MAX_LABEL
+    if suffix in (".tif", ".tiff"):
+        axes = "ZYX"[-labels.ndim :]
+        return encode_tiff(labels.astype(np.uint16) if fits_16_bits else labels, axes)
+    if suffix != ".png":
+        raise ValueError("labels need a format that keeps every value: use .png, .tif or .npy")
+    if labels.ndim == 3:
+        raise ValueError(f"PNG cannot hold a volume of shape {labels.shape}; use .tif or .npy")
+    if not fits_16_bits:
+        raise ValueError(
+            f"PNG holds labels from 0 to {PNG_MAX_LABEL}, and these run from {lowest} to "
+            f"{highest}; use .tif or .npy"
+        )
+    return encode_png(labels.astype(np.uint16))
+
+
+def _read_lossless(path: str | os.PathLike[str], stored_values: bool) -> Raster:
+    raster = read_raster(path, stored_values=stored_values)
+    if raster.lossy_format:
+        raise ValueError(
+            f"cannot read {path} as labels or a mask: {raster.lossy_format} changes the values "
+            "along every edge; save the original as PNG or TIFF"
+        )
+    return raster
+
+
+def _is_npy_volume(path: str | os.PathLike[str], pixels: np.ndarray) -> bool:
+    """A narrow volume has the shape of a colour picture, but colours are bytes."""
+    return Path(path).suffix.lower() == ".npy" and pixels.ndim == 3 and pixels.dtype != np.uint8
+
+
+def _labels_from_colors(pixels: np.ndarray) -> np.ndarray:
+    if pixels.shape[-1] not in (3, 4) or pixels.dtype not in (np.uint8, np.uint16):
+        raise ValueError(
+            f"it has {pixels.shape[-1]} channels of {pixels.dtype}, "
+            "where labels are one channel, or RGB of 8 or 16 bits"
+        )
+    red, green, blue = (pixels[..., channel].astype(np.int64) for channel in range(3))
+    if np.array_equal(red, green) and np.array_equal(red, blue):
+        return red
+    # Black goes in front, so it is first in scan order whether or not the picture has any.
+    colors = np.append(0, red << 32 | green << 16 | blue)
+    _, first_seen, color_index = np.unique(colors, return_index=True, return_inverse=True)
+    rank = first_seen.argsort().argsort()
+    return rank[color_index[1:]].reshape(red.shape)
+
+
+def _as_integers(labels: np.ndarray) -> np.ndarray:
+    if labels.dtype.kind not in "buif":
+        raise ValueError(f"labels must be an array of integers, not of {labels.dtype}")
+    if labels.ndim not in (2, 3) or labels.size == 0:
+        raise ValueError(f"labels must have two or three non-empty axes, not shape {labels.shape}")
+    if labels.dtype.kind == "f" and not (np.isfinite(labels) & (labels == np.floor(labels))).all():
+        raise ValueError("labels must be whole numbers, and these include fractions or NaN")
+    lowest, highest = int(labels.min()), int(labels.max())
+    for dtype in (np.int32, np.int64):
+        if np.iinfo(dtype).min <= lowest and highest <= np.iinfo(dtype).max:
+            return labels.astype(dtype, copy=False)
+    raise ValueError(f"labels from {lowest} to {highest} do not fit a signed 64-bit integer")

@@ -1,0 +1,84 @@
+"""Decoding ordinary pictures: PNG, JPEG, WebP, BMP, GIF, PNM and JPEG 2000."""
+
+import io
+import struct
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from typicalcut.foundations.files.raster import Raster, resolve_alpha, turn_upright
+
+_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "WEBP", "JPEG2000")
+_EXIF_ORIENTATION = 0x0112
+# Pillow does not report these two fields, which sit at fixed places in every PNG.
+_PNG_DEPTH_AT, _PNG_COLOR_TYPE_AT = 24, 25
+_PNG_GREY, _PNG_GREY_ALPHA = 0, 4
+
+
+def decode_ordinary(data: bytes, *, stored_values: bool) -> Raster:
+    """Decode a picture; `stored_values` keeps palette indices and 1 to 4-bit numbers."""
+    header = _read_header(data)
+    if stored_values and header.mode in ("P", "1"):
+        pixels = np.array(Image.open(io.BytesIO(data), formats=_FORMATS))
+    else:
+        pixels = _decode_colors(data)
+        if header.format == "PNG":
+            pixels = _undo_png_expansion(pixels, data, stored_values)
+        if pixels.ndim == 3 and pixels.shape[-1] in (2, 4):
+            pixels = resolve_alpha(pixels)
+
+    pixels = turn_upright(pixels, _orientation(header))
+    return Raster(pixels, -1 if pixels.ndim == 3 else None, _lossy_format(header, data))
+
+
+def _read_header(data: bytes) -> Image.Image:
+    try:
+        header = Image.open(io.BytesIO(data), formats=_FORMATS)
+        # Checking PNG checksums here names the damage, where libpng would print to stderr.
+        header.verify()
+    except Image.UnidentifiedImageError:
+        raise ValueError(
+            "it is not a PNG, JPEG, TIFF, WebP, BMP, GIF, PNM, JPEG 2000 or .npy file, "
+            "or its header is truncated or damaged"
+        ) from None
+    except Image.DecompressionBombError as error:
+        raise ValueError(f"it is too large: {error}") from None
+    return header
+
+
+def _decode_colors(data: bytes) -> np.ndarray:
+    # This is the only flag that keeps alpha. It leaves the orientation to the caller.
+    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    if pixels is None:
+        raise ValueError("its pixel data is truncated or damaged")
+    if pixels.ndim == 2:
+        return pixels
+    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB if pixels.shape[-1] == 3 else cv2.COLOR_BGRA2RGBA)
+
+
+def _undo_png_expansion(pixels: np.ndarray, data: bytes, stored_values: bool) -> np.ndarray:
+    """OpenCV widens grey with alpha to RGBA, and stretches 2 and 4-bit grey to 0–255."""
+    depth, color_type = data[_PNG_DEPTH_AT], data[_PNG_COLOR_TYPE_AT]
+    if color_type == _PNG_GREY_ALPHA:
+        return pixels[..., 2:]
+    if stored_values and color_type == _PNG_GREY and depth < 8:
+        return pixels // (255 // (2**depth - 1))
+    return pixels
+
+
+def _orientation(header: Image.Image) -> int:
+    exif = Image.Exif()
+    try:
+        exif.load(header.info.get("exif", b""))
+    except (SyntaxError, struct.error):
+        return 1  # damaged metadata is no reason to refuse good pixels
+    return exif.get(_EXIF_ORIENTATION, 1)
+
+
+def _lossy_format(header: Image.Image, data: bytes) -> str | None:
+    if header.format in ("JPEG", "MPO"):
+        return "JPEG"
+    if header.format == "WEBP" and b"VP8L" not in data:  # the name of the lossless chunk
+        return "lossy WebP"
+    return None

@@ -1,0 +1,65 @@
+"""What every decoder returns, and the conventions that make the formats agree."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+MAX_BYTES = 4 * 2**30
+
+# EXIF and TIFF orientation: (swap rows and columns, then flip rows, then flip columns).
+_TURNS = {
+    2: (False, False, True),
+    3: (False, True, True),
+    4: (False, True, False),
+    5: (True, False, False),
+    6: (True, False, True),
+    7: (True, True, True),
+    8: (True, True, False),
+}
+
+
+class Raster(NamedTuple):
+    """Decoded pixels, with what the file says about them that their shape cannot."""
+
+    pixels: np.ndarray
+    channel_axis: int | None  # -1, or None when every axis is spatial
+    lossy_format: str | None = None
+
+
+def check_size(shape: tuple[int, ...], dtype: np.dtype) -> None:
+    """Refuse, from the header alone, what a small file could otherwise inflate to."""
+    size = math.prod(shape) * dtype.itemsize
+    if size > MAX_BYTES:
+        raise ValueError(
+            f"its shape {shape} needs {size / 2**30:.1f} GiB, "
+            f"over the limit of {MAX_BYTES / 2**30:g} GiB"
+        )
+
+
+def guess_channel_axis(shape: tuple[int, ...]) -> int | None:
+    """Find the channels of an array whose file does not name its axes."""
+    return -1 if len(shape) == 4 or (len(shape) == 3 and shape[-1] <= 4) else None
+
+
+def turn_upright(pixels: np.ndarray, orientation: int, row_axis: int = 0) -> np.ndarray:
+    """Apply an EXIF or TIFF orientation."""
+    swap, flip_rows, flip_columns = _TURNS.get(orientation, (False, False, False))
+    if swap:
+        pixels = pixels.swapaxes(row_axis, row_axis + 1)
+    if flip_rows:
+        pixels = np.flip(pixels, row_axis)
+    if flip_columns:
+        pixels = np.flip(pixels, row_axis + 1)
+    return pixels
+
+
+def resolve_alpha(pixels: np.ndarray) -> np.ndarray:
+    """Turn grey or RGB plus alpha into RGBA that hides nothing, or drop a uniform alpha."""
+    color, alpha = pixels[..., :-1], pixels[..., -1:]
+    if alpha.min() == alpha.max():
+        return color
+    rgba = np.concatenate([np.broadcast_to(color, (*alpha.shape[:-1], 3)), alpha], axis=-1)
+    # Editors leave whatever was erased under transparent pixels. It must not make segments.
+    rgba[alpha[..., 0] == 0] = 0
+    return rgba

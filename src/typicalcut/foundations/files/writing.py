@@ -1,0 +1,73 @@
+"""Encoding results, and putting them on disk whole or not at all."""
+
+import io
+import os
+import struct
+import zlib
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+# Results are signed so that the command can tell them from a user's files of the same name.
+_SIGNATURE = "typicalcut"
+_SIGNATURE_WITHIN_BYTES = 4096
+_PNG_HEADER_BYTES = 33
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """Write a file so that a failure leaves what was there before."""
+    temporary = path.with_name(f".{os.urandom(8).hex()}.part")
+    try:
+        file = temporary.open("xb")
+        try:
+            with file:
+                file.write(data)
+            temporary.replace(path)
+        except BaseException:
+            temporary.unlink(missing_ok=True)
+            raise
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+
+
+def encode_png(pixels: np.ndarray) -> bytes:
+    """Encode grey or RGB pixels of 8 or 16 bits."""
+    if pixels.ndim == 3:
+        pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
+    succeeded, encoded = cv2.imencode(".png", pixels)
+    if not succeeded:
+        raise ValueError(f"PNG cannot hold a picture of shape {pixels.shape}")
+    text = b"Software\0" + _SIGNATURE.encode()
+    chunk = b"tEXt" + text
+    signed = struct.pack(">I", len(text)) + chunk + struct.pack(">I", zlib.crc32(chunk))
+    return b"".join([encoded[:_PNG_HEADER_BYTES].data, signed, encoded[_PNG_HEADER_BYTES:].data])
+
+
+def encode_tiff(pixels: np.ndarray, axes: str) -> bytes:
+    """Encode losslessly; `axes` is YX or ZYX, followed by S for RGB."""
+    import tifffile  # slow to import
+
+    buffer = io.BytesIO()
+    tifffile.imwrite(
+        buffer,
+        pixels,
+        photometric="rgb" if axes.endswith("S") else "minisblack",
+        compression="zlib",
+        software=_SIGNATURE,
+        metadata={"axes": axes},
+    )
+    return buffer.getvalue()
+
+
+def encode_npy(array: np.ndarray) -> bytes:
+    """Encode an array as NumPy does."""
+    buffer = io.BytesIO()
+    np.save(buffer, array, allow_pickle=False)
+    return buffer.getvalue()
+
+
+def is_signed(path: Path) -> bool:
+    """Tell whether a PNG or TIFF file was encoded here."""
+    with path.open("rb") as file:
+        return _SIGNATURE.encode() in file.read(_SIGNATURE_WITHIN_BYTES)
