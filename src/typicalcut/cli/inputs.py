@@ -1,0 +1,51 @@
+"""Finding the pictures among the files and folders that the user named."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from typicalcut.cli import console
+from typicalcut.cli.naming import RESULT_ENDINGS, Source, file_identity
+from typicalcut.foundations.files.images import IMAGE_SUFFIXES
+from typicalcut.foundations.files.writing import is_signed
+
+
+def find_sources(paths: Sequence[Path], mask: Path | None) -> tuple[list[Source], list[str]]:
+    """Return each picture once, in a stable order, and the problems met on the way."""
+    sources: dict[Path, Source] = {}
+    problems = []
+    mask_identity = file_identity(mask) if mask else None
+    for path in paths:
+        if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises where access is denied)
+            errors: list[OSError] = []
+            found = [
+                source
+                for source in _search(path, errors)
+                if mask_identity is None or file_identity(source.path) != mask_identity
+            ]
+            problems += [console.describe(error) for error in errors]
+            if not found and not errors:
+                problems.append(f"{path}: no pictures in this folder")
+        else:
+            found = [Source(path)]
+        for source in found:
+            location = Path(os.path.realpath(source.path.parent), source.path.name)
+            sources.setdefault(location, source)
+    return list(sources.values()), problems
+
+
+def _search(top: Path, errors: list[OSError]) -> Iterator[Source]:
+    for folder, subfolders, names in os.walk(top, onerror=errors.append):
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+        for name in sorted(names):
+            path = Path(folder, name)
+            is_picture = path.suffix.lower() in IMAGE_SUFFIXES and not name.startswith(".")
+            if is_picture and not _is_earlier_result(path):
+                yield Source(path, path.parent.relative_to(top))
+
+
+def _is_earlier_result(path: Path) -> bool:
+    try:
+        return path.name.endswith(RESULT_ENDINGS) and is_signed(path)
+    except OSError:
+        return False  # reading it as a picture will report the cause

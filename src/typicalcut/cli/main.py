@@ -1,0 +1,41 @@
+"""Parsing the command line, and turning failures into exit statuses."""
+
+import argparse
+from collections.abc import Sequence
+
+from typicalcut import __version__
+from typicalcut.cli import console, demo, segment
+
+# Each has `add_parser(subparsers)`, and `run(options)`, which returns the exit status.
+_SUBCOMMANDS = (segment, demo)
+_INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command and return its exit status."""
+    try:
+        options = _build_parser().parse_args(argv)
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    try:
+        with console.library_messages():
+            return options.run(options)
+    except KeyboardInterrupt:
+        console.say("interrupted")
+        return _INTERRUPTED
+    except (OSError, ValueError, MemoryError) as error:
+        console.say(f"error: {console.describe(error)}")
+        return 1
+
+
+def _build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="typicalcut",
+        description="Segment images, with a probability for every boundary.",
+        epilog="Try `typicalcut demo`, then `typicalcut segment photo.jpg -o results`.",
+    )
+    parser.add_argument("--version", action="version", version=f"typicalcut {__version__}")
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for subcommand in _SUBCOMMANDS:
+        subcommand.add_parser(subparsers).set_defaults(run=subcommand.run)
+    return parser

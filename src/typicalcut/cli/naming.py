@@ -1,0 +1,86 @@
+"""Naming results so that they replace neither an input nor each other."""
+
+import itertools
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+# Every ending that a result can have. Names are reserved for all of them, so a picture's
+# name does not depend on the options.
+RESULT_ENDINGS = (
+    *(
+        f".{kind}.{suffix}"
+        for kind in ("labels", "overlay", "boundaries", "mean-colors")
+        for suffix in ("png", "tif")
+    ),
+    ".segments.csv",
+    ".demo.png",
+)
+
+# From plainest to most telling.
+_NAMINGS: tuple[Callable[[Path], str], ...] = (
+    lambda path: path.stem,
+    lambda path: path.name,
+    lambda path: f"{path.parent.resolve().name}-{path.stem}",
+    lambda path: f"{path.parent.resolve().name}-{path.name}",
+)
+
+
+class Source(NamedTuple):
+    """A picture to segment."""
+
+    path: Path
+    subfolder: Path = Path()  # where it lies below the folder that the user named
+
+
+def name_results(sources: Sequence[Source], folder: Path, protected: Iterable[Path]) -> list[Path]:
+    """Return for each source the path to which the endings of its results are added."""
+    untouchable = {file_identity(path) for path in protected} - {None}
+    wishes = _wished_names(sources)
+    taken: set[str] = set()
+    bases: dict[Source, Path] = {}
+    # A picture whose stem is unique chooses first, so that it keeps its plain name.
+    for source in sorted(sources, key=lambda source: wishes[source] != source.path.stem):
+        wish = wishes[source]
+        for name in itertools.chain([wish], (f"{wish}-{number}" for number in itertools.count(2))):
+            base = folder / source.subfolder / name
+            if _fold(base) not in taken and untouchable.isdisjoint(
+                file_identity(with_ending(base, ending)) for ending in RESULT_ENDINGS
+            ):
+                break
+        taken.add(_fold(base))
+        bases[source] = base
+    return [bases[source] for source in sources]
+
+
+def with_ending(base: Path, ending: str) -> Path:
+    """Return the path of one result."""
+    return Path(f"{base}{ending}")
+
+
+def file_identity(path: Path) -> tuple[int, int] | None:
+    """Return what every name and link of one file share, or None if there is no such file."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
+
+
+def _wished_names(sources: Sequence[Source]) -> dict[Source, str]:
+    namesakes = defaultdict(list)
+    for source in sources:
+        namesakes[_fold(source.subfolder / source.path.stem)].append(source)
+    wishes: dict[Source, str] = {}
+    for group in namesakes.values():
+        choices = ([naming(source.path) for source in group] for naming in _NAMINGS)
+        names = max(choices, key=lambda names: len({_fold(name) for name in names}))
+        wishes.update(zip(group, names, strict=True))
+    return wishes
+
+
+def _fold(name: Path | str) -> str:
+    """Map names that some file system would confuse to the same text."""
+    return unicodedata.normalize("NFD", str(name)).casefold()
