@@ -1,7 +1,10 @@
 """Parsing the command line, and turning failures into exit statuses."""
 
 import argparse
-from collections.abc import Sequence
+import atexit
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from typicalcut import __version__
 from typicalcut.cli import console, demo, segment
@@ -18,7 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except SystemExit as stop:
         return int(stop.code or 0)
     try:
-        with console.library_messages():
+        with _rare_garbage_collection(), console.library_messages():
             return options.run(options)
     except KeyboardInterrupt:
         console.say("interrupted")
@@ -39,3 +42,15 @@ def _build_parser() -> argparse.ArgumentParser:
     for subcommand in _SUBCOMMANDS:
         subcommand.add_parser(subparsers).set_defaults(run=subcommand.run)
     return parser
+
+
+@contextmanager
+def _rare_garbage_collection() -> Iterator[None]:
+    """Scanning Numba's many long-lived objects, while loading and at exit, costs 0.3 s."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
