@@ -32,7 +32,9 @@ def color_affinity(
         The axis of channels. "auto" takes a third axis of up to four entries for channels.
     """
     picture = as_picture(image, mask, channel_axis)
-    return ColorGraph(picture, axis_offsets(len(picture.shape)), positive_number("epsilon", epsilon))
+    return ColorGraph(
+        picture, axis_offsets(len(picture.shape)), positive_number("epsilon", epsilon)
+    )
 
 
 class ColorGraph(GridGraph):
@@ -55,7 +57,9 @@ class ColorGraph(GridGraph):
         planes = np.empty((len(self.offsets), *pixels.shape[:-1]), np.float32)
         channels = np.ascontiguousarray(pixels.reshape(-1, pixels.shape[-1]).T)
         for plane, step in zip(planes, self.steps, strict=True):
-            _fill_affinities(channels, step, self.epsilon, np.float32(self.repulsion), plane.ravel())
+            _fill_affinities(
+                channels, step, self.epsilon, np.float32(self.repulsion), plane.ravel()
+            )
         mask = None if self.mask is None else self.mask[rows]
         np.copyto(planes, 0, where=~edges_present(planes.shape[1:], self.offsets, mask))
         return planes[:, start - rows.start : stop - rows.start]

@@ -56,13 +56,17 @@ def denoised(picture: Picture, limit: int) -> Picture:
     for axis, length in enumerate(picture.shape):
         lines = pixels.reshape(-1, math.prod(pixels.shape[axis:]))
         smooth = lines.copy()
-        _blur_lines(lines, keep.reshape(-1, lines.shape[1]), lines.shape[1] // length, limit, smooth)
+        _blur_lines(
+            lines, keep.reshape(-1, lines.shape[1]), lines.shape[1] // length, limit, smooth
+        )
         pixels = smooth.reshape(pixels.shape)
     return Picture(pixels, mask)
 
 
 @kernel
-def _blur_lines(lines: np.ndarray, keep: np.ndarray, step: int, limit: int, out: np.ndarray) -> None:
+def _blur_lines(
+    lines: np.ndarray, keep: np.ndarray, step: int, limit: int, out: np.ndarray
+) -> None:
     for line in range(len(lines)):
         before, here, after = lines[line], lines[line, step:], lines[line, 2 * step :]
         blurred = out[line, step:]

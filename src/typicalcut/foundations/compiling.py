@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
 
 Kernel = Callable[..., Any]
 
@@ -17,10 +17,10 @@ Kernel = Callable[..., Any]
 def kernel(function: Kernel) -> Kernel:
     """Compile `function` on first use. It releases the GIL, so threads can share the work."""
     compiled = numba.njit(function, nogil=True, error_model="numpy")
-    if not numba.config.DISABLE_JIT:
-        # Raised where no folder is writable; the kernel then compiles in each process.
-        with suppress(RuntimeError):
-            compiled._cache = _KernelCache(function)
+    try:
+        compiled._cache = _KernelCache(function)
+    except RuntimeError:  # No folder is writable.
+        compiled._cache = _NoCache()
     return compiled
 
 
@@ -39,7 +39,7 @@ class _KernelCache(FunctionCache):
         self._select_file(signature, context.codegen())
         found = super().load_overload(signature, context)
         if found is None:
-            _announce_compiling()
+            _announce("Compiling for this machine; later runs start faster.")
         return found
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
@@ -56,6 +56,11 @@ class _KernelCache(FunctionCache):
             filename_base=f"{self._impl.filename_base}-{variant}",
             source_stamp=[_file_digest(source) for source in sources],
         )
+
+
+class _NoCache(NullCache):
+    def load_overload(self, signature: Any, context: Any) -> None:
+        _announce("Compiling. To do that only once, set NUMBA_CACHE_DIR to a writable folder.")
 
 
 def _source_files(function: Any, seen: set[Any]) -> set[str]:
@@ -80,5 +85,5 @@ def _file_digest(path: str) -> str:
 
 
 @cache
-def _announce_compiling() -> None:
-    logging.getLogger("typicalcut").info("Compiling for this machine; later runs start faster.")
+def _announce(message: str) -> None:
+    logging.getLogger("typicalcut").info(message)

@@ -13,11 +13,10 @@ from ..foundations.segmentation import Segmentation
 
 # Chosen on the BSDS500 training split.
 _TYPICAL_QUANTILE = 0.7
-_TYPICAL_COUPLING = 1.2
-_REPULSION = 0.1
-_EPSILON = 4.0
+_TYPICAL_COUPLING = 1.4
+_REPULSION = 0.25
 _NOISE_LIMIT = 2.0
-_SPECK_SHARE = 1 / 500
+_SPECK_SHARE = 1 / 300
 _SEARCH_STEPS = 6
 
 
@@ -30,7 +29,7 @@ def paper_cut(
     if min_size is None:
         area = math.prod(picture.shape) if picture.mask is None else np.count_nonzero(picture.mask)
         min_size = int(min(area * _SPECK_SHARE, area / (20 * (n_segments or 1))))
-    epsilon = _EPSILON * picture.pixels.shape[-1]
+    epsilon = float(picture.pixels.shape[-1])
 
     def cut_at(temperature: float) -> Segmentation:
         # Without a little repulsion across strong edges, closed contours dissolve.
@@ -38,7 +37,9 @@ def paper_cut(
         return typical_cut(graph, temperature=temperature, min_size=min_size, workers=workers)
 
     offsets = axis_offsets(len(picture.shape))
-    temperature = 1 / (epsilon + typical_difference(smooth)) / _TYPICAL_COUPLING
+    # One grey level per channel is always noise, so flat areas hold together.
+    noise = max(typical_difference(smooth), epsilon)
+    temperature = 1 / (epsilon + noise) / _TYPICAL_COUPLING
     best = cut_at(temperature)
     if n_segments is None:
         return best

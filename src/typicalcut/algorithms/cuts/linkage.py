@@ -60,7 +60,10 @@ def _absorb(
             table[label] = renamed[np.uint32(table[label])]
         kept = 0
         for edge in range(n_edges):
-            a, b = np.uint32(renamed[np.uint32(first[edge])]), np.uint32(renamed[np.uint32(second[edge])])
+            a, b = (
+                np.uint32(renamed[np.uint32(first[edge])]),
+                np.uint32(renamed[np.uint32(second[edge])]),
+            )
             to = np.uint64(kept)
             first[to], second[to], bits[to] = a, b, bits[edge]
             kept += (a != b) & (min(sizes[a], sizes[b]) < min_size)

@@ -19,10 +19,10 @@ from .squares import MARGIN, PLANES, TO_TOP, WORD, Settings, edges_to_beliefs, r
 TOLERANCE = 1e-4
 DEFAULT_SWEEPS = 5000
 _ROUND = 16
-_UNDAMPED_SWEEPS = 2 * _ROUND
+_UNDAMPED_SWEEPS = 1024
 _BAND_ROWS = 512
 _CHUNK_PIXELS = 1 << 17
-_BLOCKS_WORTH_A_THREAD = 300
+_MOVING_ROWS_WORTH_A_THREAD = 80
 
 
 def grid_gbp(
@@ -52,13 +52,13 @@ def grid_gbp(
 
     while done < limit and not converged:
         sweeps = min(_ROUND, limit - done)
-        # Repulsion can make messages oscillate.
+        # Strong repulsion can make messages oscillate. Damping cures that, at half the speed.
         settings = settings._replace(damped=graph.repulsion > 0 and done >= _UNDAMPED_SWEEPS)
         if done:
             for upper, lower in pairwise(bands):
                 upper.copy_overlap(lower)
                 lower.copy_overlap(upper)
-        heavy = done == 0 or sum(band.moving for band in bands) > _BLOCKS_WORTH_A_THREAD
+        heavy = done == 0 or sum(band.moving for band in bands) > _MOVING_ROWS_WORTH_A_THREAD
         busy = max(run_all(advance, bands, workers if heavy else 1))
         converged = busy < sweeps
         done += min(sweeps, busy + 1)
@@ -120,9 +120,10 @@ class _Band:
         """Run the sweeps, and return the last in which this band's own rows moved."""
         run_sweeps(self.state, self.moved[: sweeps + 1], self.blocks, self.held, settings)
         self.moved[0] = self.moved[sweeps]
-        moving = np.bitwise_count(self.moved[1 : sweeps + 1, self.own]).sum(axis=(1, 2))
-        self.moving = int(moving[-1])
-        return len(np.trim_zeros(moving, "b"))
+        self.moving = int(np.count_nonzero(self.moved[0, self.own]))
+        while sweeps and not np.count_nonzero(self.moved[sweeps, self.own]):
+            sweeps -= 1
+        return sweeps
 
     def copy_overlap(self, neighbour: "_Band") -> None:
         top = max(neighbour.start, self.start - self.overlap)

@@ -107,7 +107,9 @@ def run_sweeps(
                     bit = trailing_zeros(due)
                     due &= due - 1
                     column = ((word - 1) * WORD + bit) * LANES
-                    moving = _update_block(state, start + column, held, slots + 2 * column, settings)
+                    moving = _update_block(
+                        state, start + column, held, slots + 2 * column, settings
+                    )
                     changed |= moving << bit
                 moved[sweep + 1, row, word] = changed
 

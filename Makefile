@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint install-check benchmark
+
+demo: .venv/ready
+	$(BIN)/typicalcut demo -o demo
+
+test: .venv/ready
+	$(BIN)/pytest -q
+
+lint: .venv/ready
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+install-check: .venv/ready
+	$(BIN)/python .ci/check_install.py
+
+benchmark: .venv-peers/ready
+	.venv-peers/bin/python -m benchmarks $(ONLY)
+
+.venv/ready: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install -q -e ".[dev]"
+	touch $@
+
+# OpenCV's main and contrib wheels both install cv2, so the peers get their own environment.
+.venv-peers/ready: pyproject.toml benchmarks/requirements.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/python -m pip install -q -e .
+	.venv-peers/bin/python -m pip uninstall -q -y opencv-python-headless opencv-contrib-python-headless
+	.venv-peers/bin/python -m pip install -q -r benchmarks/requirements.txt
+	touch $@

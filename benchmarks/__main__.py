@@ -1,0 +1,11 @@
+"""Run every benchmark, or the ones named on the command line."""
+
+import sys
+from importlib import import_module
+
+SUITES = ["photos", "command"]
+
+for name in sys.argv[1:] or SUITES:
+    if name not in SUITES:
+        sys.exit(f"no benchmark is called {name}; choose from {', '.join(SUITES)}")
+    import_module(f"benchmarks.{name}").main()

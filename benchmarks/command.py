@@ -1,0 +1,38 @@
+"""The command as a whole process, from a cold compile cache and then a warm one."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import cv2
+
+from .inputs import small_photos
+
+
+def main():
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        (folder / "photos").mkdir()
+        for index, photo in enumerate(small_photos() * 20):
+            cv2.imwrite(folder / "photos" / f"{index}.jpg", photo[..., ::-1])
+        environment = {**os.environ, "NUMBA_CACHE_DIR": str(folder / "cache")}
+
+        def seconds(arguments):
+            start = time.perf_counter()
+            command = [sys.executable, "-m", "typicalcut", *arguments.split()]
+            subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True)
+            return time.perf_counter() - start
+
+        print("\n### The command\n\n| | Time |\n|---|---|")
+        for name, arguments, repeats in [
+            ("One photo, first run", "segment photos/0.jpg -o out", 1),
+            ("One photo", "segment photos/0.jpg -o out", 5),
+            ("100 photos", "segment photos -o out", 3),
+            ("`--help`", "--help", 5),
+        ]:
+            median = statistics.median(seconds(arguments) for _ in range(repeats))
+            print(f"| {name} | {median:.2f} s |", flush=True)

@@ -1,0 +1,46 @@
+"""From pixels to labels, beside OpenCV and scikit-image."""
+
+from functools import partial
+
+import typicalcut as tc
+
+from .measuring import compare
+
+
+def opencv(image):
+    import cv2
+
+    return cv2.ximgproc.segmentation.createGraphSegmentation(0.8, 300, 200).processImage(image)
+
+
+def felzenszwalb(image):
+    import skimage.segmentation
+
+    return skimage.segmentation.felzenszwalb(image, scale=300, sigma=0.8, min_size=200)
+
+
+def typical_cut(image, **options):
+    return tc.typical_cut(tc.color_affinity(image), temperature=0.06, **options).labels
+
+
+def segment(image):
+    return tc.segment(image).labels
+
+
+CONTENDERS = {
+    "OpenCV graph segmentation": opencv,
+    "scikit-image `felzenszwalb`": felzenszwalb,
+    "`typical_cut`, 10 sweeps": partial(typical_cut, max_iterations=10),
+    "`typical_cut`, 10 sweeps, one thread": partial(typical_cut, max_iterations=10, workers=1),
+    "`typical_cut`, to convergence": typical_cut,
+    "`segment`": segment,
+}
+
+
+def main():
+    from .inputs import enlarged, mosaic, small_photos
+
+    compare("Five photos at 481×321", CONTENDERS, small_photos(), repeats=9)
+    compare("A 12 MP mosaic", CONTENDERS, [mosaic(3000, 4000)], repeats=1)
+    faster = {name: run for name, run in CONTENDERS.items() if run is not felzenszwalb}
+    compare("One photo enlarged to 12 MP", faster, [enlarged(3000, 4000)], repeats=1)
