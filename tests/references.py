@@ -49,6 +49,9 @@ def matrix_gbp(graph, temperature, q, sweeps):
             for k, side in enumerate(sides):
                 x, y, z = (product(sides[(k + turn) % 4], square) for turn in (1, 2, 3))
                 message = x @ y @ z  # sums over the two pixels opposite this side
+                # Rounding would break the symmetry between states, and the loops amplify that.
+                same = np.eye(q, dtype=bool)
+                message = np.where(same, message[same].mean(), message[~same].mean())
                 fresh[side][square] = message / message.sum()
         inbox = fresh
     return np.array([np.trace(product(pair)) / product(pair).sum() for pair in potentials])

@@ -29,7 +29,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
     add("--workers", type=_positive, metavar="N", help="threads to use (default: one per core)")
 
     add = parser.add_argument_group("segmentation").add_argument
-    add("--n-segments", type=_positive, metavar="N", help="aim for about N segments")
+    add("--n-segments", type=_positive, metavar="N", help="make exactly N segments")
     add("--min-size", type=_positive, metavar="PIXELS", help="absorb smaller segments")
     add("--mask", type=Path, metavar="FILE", help="leave out the pixels that are black in FILE")
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -63,7 +63,7 @@ class Segmentation:
     converged: bool = True
     iterations: int = 0
     temperature: float | None = None
-    _evidence: Evidence = Evidence()
+    _evidence: Evidence = field(default_factory=Evidence)
     _image: np.ndarray | None = None
 
     @cached_property

@@ -11,10 +11,11 @@ import numpy as np
 
 from ...foundations.graph import GridGraph
 from ...foundations.lanes import LANES
+from ...foundations.memory import aligned_floats
 from ...foundations.parallel import run_all, spans
 from .result import Inference
 from .rules import edge_ratios, strongest_coupling
-from .squares import MARGIN, PLANES, TO_TOP, WORD, Settings, edges_to_beliefs, run_sweeps
+from .squares import MARGIN, WORD, Settings, edges_to_beliefs, run_sweeps
 
 TOLERANCE = 1e-4
 DEFAULT_SWEEPS = 5000
@@ -23,6 +24,7 @@ _UNDAMPED_SWEEPS = 1024
 _BAND_ROWS = 512
 _CHUNK_PIXELS = 1 << 17
 _MOVING_ROWS_WORTH_A_THREAD = 80
+_NOTHING = np.empty(0, np.float32)
 
 
 def grid_gbp(
@@ -37,17 +39,16 @@ def grid_gbp(
     limit = max_iterations or DEFAULT_SWEEPS
     workers = max(1, min(workers, height // (2 * _ROUND + 2), height * width // 20_000))
     count = workers * math.ceil(height / (workers * _BAND_ROWS))
-    bands = [_Band(*span, overlap=min(limit, _ROUND) + 1) for span in spans(height, count)]
+    overlap = min(limit, _ROUND) + 1
+    bands = [_Band(graph, temperature, q, *span, overlap) for span in spans(height, count)]
     settings = _settings(q, graph.repulsion / temperature)
     beliefs = np.empty((2, height, width), np.float32)
     done, converged = 0, False
 
     def advance(band: _Band) -> int:
-        if done == 0:
-            band.load(graph, temperature, q)
         busy = band.sweep(sweeps, settings)
         if done + sweeps == limit:  # Freeing each band at once keeps short runs small.
-            band.unload(beliefs, q)
+            band.unload(beliefs)
         return busy
 
     while done < limit and not converged:
@@ -62,7 +63,7 @@ def grid_gbp(
         busy = max(run_all(advance, bands, workers if heavy else 1))
         converged = busy < sweeps
         done += min(sweeps, busy + 1)
-    run_all(lambda band: band.unload(beliefs, q), [b for b in bands if b.state.size], workers)
+    run_all(lambda band: band.unload(beliefs), [b for b in bands if b.messages.size], workers)
 
     beliefs[0, -1] = beliefs[1, :, -1] = 0
     if graph.mask is not None:
@@ -92,33 +93,29 @@ def _transposed(graph: GridGraph) -> GridGraph:
 class _Band:
     """The messages of rows `start:stop`, and of `overlap` more rows on each side."""
 
-    def __init__(self, start: int, stop: int, overlap: int) -> None:
+    def __init__(
+        self, graph: GridGraph, temperature: float, q: int, start: int, stop: int, overlap: int
+    ) -> None:
+        self.graph, self.temperature, self.q = graph, temperature, q
         self.start, self.stop, self.overlap = start, stop, overlap
-        self.origin = max(0, start - overlap) - 1  # the grid row of `state[0]`, which is padding
+        height, self.width = graph.shape
+        self.origin = max(0, start - overlap) - 1  # the grid row of row 0, which is padding
+        self.rows = min(height, stop + overlap) - self.origin + 1
         self.own = slice(start - self.origin, stop - self.origin)
-        self.moving = 1
-
-    def load(self, graph: GridGraph, temperature: float, q: int) -> None:
-        height, width = graph.shape
-        end = min(height, self.stop + self.overlap)
-        rows, n_blocks = end - self.origin + 1, math.ceil(width / LANES)
-        self.state = _aligned((rows, PLANES, n_blocks * LANES + 2 * MARGIN))
-        self.state.fill(1)
-        chunk = max(1, _CHUNK_PIXELS // width)
-        for top in range(self.origin + 1, end, chunk):
-            weights = graph.planes(top, min(end, top + chunk)).swapaxes(0, 1)
-            edges = self.state[top - self.origin :][: len(weights), :2, MARGIN : MARGIN + width]
-            edge_ratios(weights, temperature, q, out=edges)
-
+        n_blocks = math.ceil(self.width / LANES)
+        self.columns = n_blocks * LANES + 2 * MARGIN
         counts = [0, *(min(WORD, n_blocks - at) for at in range(0, n_blocks, WORD)), 0]
         self.blocks = np.array([(1 << count) - 1 for count in counts], np.int64)
-        self.moved = np.zeros((self.overlap, rows, len(counts)), np.int64)
+        self.moved = np.zeros((overlap, self.rows, len(counts)), np.int64)
         self.moved[0, 1:-1] = self.blocks
-        self.held = _aligned((self.overlap, 4, self.state.shape[2]))
+        self.moving = self.rows
+        self.edges = self.messages = _NOTHING
 
     def sweep(self, sweeps: int, settings: Settings) -> int:
         """Run the sweeps, and return the last in which this band's own rows moved."""
-        run_sweeps(self.state, self.moved[: sweeps + 1], self.blocks, self.held, settings)
+        if not self.messages.size:
+            self._load()
+        run_sweeps(self.edges, self.messages, self.moved[: sweeps + 1], self.blocks, settings)
         self.moved[0] = self.moved[sweeps]
         self.moving = int(np.count_nonzero(self.moved[0, self.own]))
         while sweeps and not np.count_nonzero(self.moved[sweeps, self.own]):
@@ -130,18 +127,24 @@ class _Band:
         bottom = min(neighbour.stop, self.stop + self.overlap)
         mine = slice(top - self.origin, bottom - self.origin)
         theirs = slice(top - neighbour.origin, bottom - neighbour.origin)
-        self.state[mine, TO_TOP:] = neighbour.state[theirs, TO_TOP:]
+        self.messages[mine] = neighbour.messages[theirs]
         self.moved[0, mine] = neighbour.moved[0, theirs]
 
-    def unload(self, beliefs: np.ndarray, q: int) -> None:
-        edges_to_beliefs(self.state, self.own.start, self.own.stop, float(q))
-        edges = self.state[self.own, :2, MARGIN : MARGIN + beliefs.shape[2]]
-        beliefs[:, self.start : self.stop] = edges.swapaxes(0, 1)
-        self.state = self.held = np.empty(0, np.float32)
+    def unload(self, beliefs: np.ndarray) -> None:
+        rows = slice(self.own.start - 1, self.own.stop)
+        edges_to_beliefs(self.edges[rows], self.messages[rows], float(self.q))
+        found = self.edges[self.own, :, MARGIN : MARGIN + self.width]
+        beliefs[:, self.start : self.stop] = found.swapaxes(0, 1)
+        self.edges = self.messages = _NOTHING
 
-
-def _aligned(shape: tuple[int, ...]) -> np.ndarray:
-    """An uninitialised float32 array that starts on a cache line."""
-    size = math.prod(shape)
-    spare = np.empty(size + LANES, np.float32)
-    return spare[-spare.ctypes.data // 4 % LANES :][:size].reshape(shape)
+    def _load(self) -> None:
+        state = aligned_floats((6 * self.rows, self.columns))
+        state.fill(1)
+        self.edges = state[: 2 * self.rows].reshape(self.rows, 2, -1)
+        self.messages = state[2 * self.rows :].reshape(self.rows, 4, -1)
+        chunk = max(1, _CHUNK_PIXELS // self.width)
+        for top in range(1, self.rows - 1, chunk):
+            bottom = min(top + chunk, self.rows - 1)
+            weights = self.graph.planes(self.origin + top, self.origin + bottom).swapaxes(0, 1)
+            edges = self.edges[top:bottom, :, MARGIN : MARGIN + self.width]
+            edge_ratios(weights, self.temperature, self.q, out=edges)

@@ -1,7 +1,7 @@
 """Kernels for the paper's GBP on a band of rows of a 2D grid.
 
-`state[row, plane, MARGIN + column]` describes the square whose top left pixel is
-(row, column): the g of its left and top edges, and the message that it sends to each side.
+Index `[row, side, MARGIN + column]` stands for the square whose top left pixel is (row, column).
+`edges` holds the g of its left and top sides, and `messages` what it sends to all four.
 Squares are updated in blocks of LANES, and a block is skipped until it or a neighbour moves.
 """
 
@@ -23,8 +23,7 @@ from ...foundations.lanes import (
 )
 from .rules import parallel, same_segment, series
 
-LEFT_EDGE, TOP_EDGE, TO_TOP, TO_BOTTOM, TO_LEFT, TO_RIGHT = range(6)
-PLANES = 6
+LEFT, TOP, RIGHT, BOTTOM = range(4)
 MARGIN = LANES
 WORD = 63  # blocks per word of flags; the sign bit stays clear so that shifts are plain
 
@@ -47,32 +46,39 @@ def _send(message: Any, old: Any, settings: Settings) -> tuple[Any, Any]:
 
 
 @helper
-def _update_block(
-    state: np.ndarray, at: int, held: np.ndarray, slot: int, settings: Settings
-) -> bool:
-    plane = state.shape[2]
-    row = PLANES * plane
-    q = settings.q
-    top_edge, left_edge = at + TOP_EDGE * plane, at + LEFT_EDGE * plane
-    to_top, to_bottom = at + TO_TOP * plane, at + TO_BOTTOM * plane
-    to_left, to_right = at + TO_LEFT * plane, at + TO_RIGHT * plane
+def _at(array: np.ndarray, row: int, side: int, column: int) -> int:
+    return (row * array.shape[1] + side) * array.shape[2] + MARGIN + column
 
-    top = parallel(load(state, top_edge), load(state, to_bottom - row))
-    bottom = parallel(load(state, top_edge + row), load(state, to_top + row))
-    left = parallel(load(state, left_edge), load(state, to_right - 1))
-    right = parallel(load(state, left_edge + 1), load(state, to_left + 1))
+
+@helper
+def _get(array: np.ndarray, row: int, side: int, column: int) -> Any:
+    return load(array, _at(array, row, side, column))
+
+
+@helper
+def _put(array: np.ndarray, row: int, side: int, column: int, lanes: Any) -> None:
+    store(array, _at(array, row, side, column), lanes)
+
+
+@helper
+def _update_block(
+    edges: np.ndarray, messages: np.ndarray, row: int, at: int, settings: Settings
+) -> tuple[Any, Any, bool]:
+    """Send up and left. Return the messages down and right, and whether any of the four moved."""
+    q = settings.q
+    top = parallel(_get(edges, row, TOP, at), _get(messages, row - 1, BOTTOM, at))
+    bottom = parallel(_get(edges, row + 1, TOP, at), _get(messages, row + 1, TOP, at))
+    left = parallel(_get(edges, row, LEFT, at), _get(messages, row, RIGHT, at - 1))
+    right = parallel(_get(edges, row, LEFT, at + 1), _get(messages, row, LEFT, at + 1))
     flanks, rims = series(left, right, q), series(top, bottom, q)
 
-    upward, moved_up = _send(series(flanks, bottom, q), load(state, to_top), settings)
-    downward, moved_down = _send(series(flanks, top, q), load(state, to_bottom), settings)
-    leftward, moved_left = _send(series(rims, right, q), load(state, to_left), settings)
-    rightward, moved_right = _send(series(rims, left, q), load(state, to_right), settings)
-    store(state, to_top, upward)
-    store(state, to_left, leftward)
-    # Squares later in this sweep must still read the old values of these two.
-    store(held, slot, downward)
-    store(held, slot + LANES, rightward)
-    return any_above(larger(larger(moved_up, moved_down), larger(moved_left, moved_right)), 0)
+    to_top, a = _send(series(flanks, bottom, q), _get(messages, row, TOP, at), settings)
+    to_bottom, b = _send(series(flanks, top, q), _get(messages, row, BOTTOM, at), settings)
+    to_left, c = _send(series(rims, right, q), _get(messages, row, LEFT, at), settings)
+    to_right, d = _send(series(rims, left, q), _get(messages, row, RIGHT, at), settings)
+    _put(messages, row, TOP, at, to_top)
+    _put(messages, row, LEFT, at, to_left)
+    return to_bottom, to_right, any_above(larger(larger(a, b), larger(c, d)), 0)
 
 
 @helper
@@ -86,7 +92,11 @@ def _due(moved: np.ndarray, sweep: int, row: int, word: int) -> int:
 
 @kernel
 def run_sweeps(
-    state: np.ndarray, moved: np.ndarray, blocks: np.ndarray, held: np.ndarray, settings: Settings
+    edges: np.ndarray,
+    messages: np.ndarray,
+    moved: np.ndarray,
+    blocks: np.ndarray,
+    settings: Settings,
 ) -> None:
     """Update every square `len(moved) - 1` times, each time from the sweep before.
 
@@ -94,51 +104,39 @@ def run_sweeps(
     flags the blocks that exist. The first and last row, and word of flags, are padding.
     Each sweep trails the one before by a row, so that the rows in use stay in the cache.
     """
-    rows, _, plane = state.shape
-    sweeps, words = len(moved) - 1, len(blocks) - 1
+    rows, sweeps, words = len(messages), len(moved) - 1, len(blocks) - 1
+    # Messages down and right wait here until the next row has read the old ones.
+    held = np.empty((2 * sweeps, 2, messages.shape[2]), np.float32)
     for lead in range(1, rows + sweeps - 1):
         for sweep in range(max(0, lead - rows + 1), min(sweeps, lead)):
             row = lead - sweep
-            start = row * PLANES * plane + MARGIN
-            slots = (2 * sweep + row % 2) * 2 * plane
+            slot = 2 * sweep + row % 2
             for word in range(1, words if row < rows - 1 else 0):
                 due, changed = _due(moved, sweep, row, word) & blocks[word], 0
                 while due:
                     bit = trailing_zeros(due)
                     due &= due - 1
-                    column = ((word - 1) * WORD + bit) * LANES
-                    moving = _update_block(
-                        state, start + column, held, slots + 2 * column, settings
-                    )
+                    at = ((word - 1) * WORD + bit) * LANES
+                    to_bottom, to_right, moving = _update_block(edges, messages, row, at, settings)
+                    _put(held, slot, 0, at, to_bottom)
+                    _put(held, slot, 1, at, to_right)
                     changed |= moving << bit
                 moved[sweep + 1, row, word] = changed
-
-            start -= PLANES * plane
-            slots = (2 * sweep + 1 - row % 2) * 2 * plane
             for word in range(1, words if row > 1 else 0):
                 due = _due(moved, sweep, row - 1, word) & blocks[word]
                 while due:
-                    column = ((word - 1) * WORD + trailing_zeros(due)) * LANES
+                    at = ((word - 1) * WORD + trailing_zeros(due)) * LANES
                     due &= due - 1
-                    slot = slots + 2 * column
-                    store(state, start + TO_BOTTOM * plane + column, load(held, slot))
-                    store(state, start + TO_RIGHT * plane + column, load(held, slot + LANES))
+                    _put(messages, row - 1, BOTTOM, at, _get(held, slot ^ 1, 0, at))
+                    _put(messages, row - 1, RIGHT, at, _get(held, slot ^ 1, 1, at))
 
 
 @kernel
-def edges_to_beliefs(state: np.ndarray, first_row: int, last_row: int, q: float) -> None:
-    """Replace the g of each edge in these rows by its p(i, j)."""
-    plane = state.shape[2]
-    row = PLANES * plane
-    for start in range(first_row * row, last_row * row, row):
-        for at in range(start + MARGIN, start + plane - MARGIN, LANES):
-            sides = parallel(
-                load(state, at + TO_LEFT * plane), load(state, at + TO_RIGHT * plane - 1)
-            )
-            edge = at + LEFT_EDGE * plane
-            store(state, edge, same_segment(parallel(load(state, edge), sides), q))
-            sides = parallel(
-                load(state, at + TO_TOP * plane), load(state, at + TO_BOTTOM * plane - row)
-            )
-            edge = at + TOP_EDGE * plane
-            store(state, edge, same_segment(parallel(load(state, edge), sides), q))
+def edges_to_beliefs(edges: np.ndarray, messages: np.ndarray, q: float) -> None:
+    """Replace the g of each edge by its p(i, j), in all rows but the first."""
+    for row in range(1, len(edges)):
+        for at in range(0, edges.shape[2] - 2 * MARGIN, LANES):
+            g = parallel(_get(messages, row, LEFT, at), _get(messages, row, RIGHT, at - 1))
+            _put(edges, row, LEFT, at, same_segment(parallel(_get(edges, row, LEFT, at), g), q))
+            g = parallel(_get(messages, row, TOP, at), _get(messages, row - 1, BOTTOM, at))
+            _put(edges, row, TOP, at, same_segment(parallel(_get(edges, row, TOP, at), g), q))
