@@ -6,12 +6,12 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .checks import boolean_mask, node_shape, real_array
+from .checks import real_array
 
 Offset = tuple[int, ...]
 
@@ -47,23 +47,44 @@ class Graph(ABC):
         `weights` holds one array per axis, one shorter than the grid along that axis:
         `[down, right]` of shapes (H-1, W) and (H, W-1) for an image.
         """
-        arrays = [real_array("weights", array) for array in weights]
-        shapes = [array.shape for array in arrays]
-        ndim = len(arrays)
-        if ndim not in (2, 3) or any(array.ndim != ndim for array in arrays):
-            raise ValueError(f"weights must be two 2D or three 3D arrays, not shapes {shapes}")
-        shape = node_shape("the grid", (shapes[0][0] + 1, *shapes[0][1:]))
-        offsets = axis_offsets(ndim)
-        expected = [tuple(np.subtract(shape, offset).tolist()) for offset in offsets]
-        if shapes != expected:
-            raise ValueError(
-                f"weights have shapes {shapes}, but each must be one shorter than the grid "
-                f"along its own axis, as in {expected}"
-            )
-        planes = np.zeros((ndim, *shape), weight_type(*arrays))
-        for plane, array, offset in zip(planes, arrays, offsets, strict=True):
-            plane[ends(shape, offset)[0]] = array
-        return checked_grid(planes, offsets, mask)
+        from .graph_inputs import grid_from_axes
+
+        return grid_from_axes(weights, mask)
+
+    @staticmethod
+    def from_offsets(
+        values: ArrayLike,
+        offsets: Sequence[Sequence[int]],
+        *,
+        meaning: Literal["same", "boundary", "weight"],
+        mask: ArrayLike | None = None,
+    ) -> Graph:
+        """Join each pixel or voxel x to `x + offsets[c]`, as affinity networks do.
+
+        Parameters
+        ----------
+        values : array
+            (C, Y, X) or (C, Z, Y, X). `values[c][x]` is about x and `x + offsets[c]`.
+            Entries whose partner lies outside are ignored.
+        offsets : list of C steps, such as `[(-1, 0, 0), (0, -1, 0), (0, 0, -9)]`
+        meaning : {"same", "boundary", "weight"}
+            What every channel holds: the probability that the two share a segment, the
+            probability that they don't, or a weight that attracts when positive.
+            Probabilities become log-odds, which suit `typical_cut`'s default temperature.
+        """
+        from .graph_inputs import grid_from_offsets
+
+        return grid_from_offsets(values, offsets, meaning, mask)
+
+    @staticmethod
+    def from_sparse(matrix: Any, *, shape: Sequence[int] | None = None) -> Graph:
+        """The graph of a symmetric SciPy or NumPy matrix. Zeros and the diagonal are not edges.
+
+        `shape` lays the nodes out, so that labels come back as a picture.
+        """
+        from .graph_inputs import graph_from_matrix
+
+        return graph_from_matrix(matrix, shape)
 
     @property
     def n_nodes(self) -> int:
@@ -159,6 +180,28 @@ class GridGraph(Graph):
         return [plane[ends(self.shape, offset)[0]].copy() for plane, offset in pairs]
 
 
+class ListGraph(Graph):
+    """A graph that lists its edges."""
+
+    def __init__(self, edges: Edges, shape: tuple[int, ...], mask: np.ndarray | None = None):
+        self._edges, self.shape, self.mask = edges, shape, mask
+
+    @property
+    def n_edges(self) -> int:
+        return len(self._edges.weights)
+
+    @cached_property
+    def repulsion(self) -> float:
+        return -float(self._edges.weights.min(initial=0))
+
+    def edges(self) -> Edges:
+        return Edges(*(array.copy() for array in self._edges))
+
+    def with_weights(self, weights: ArrayLike) -> ListGraph:
+        edges = self._edges._replace(weights=self._checked_weights(weights))
+        return ListGraph(edges, self.shape, self.mask)
+
+
 def axis_offsets(ndim: int) -> tuple[Offset, ...]:
     return tuple(tuple(int(axis == along) for axis in range(ndim)) for along in range(ndim))
 
@@ -183,15 +226,6 @@ def edges_present(
         here, there = ends(shape, offset)
         plane[here] = True if mask is None else mask[here] & mask[there]
     return present
-
-
-def checked_grid(planes: np.ndarray, offsets: Sequence[Offset], mask: ArrayLike | None) -> Graph:
-    """A grid that takes over `planes`, whose entries beside masked nodes may be anything."""
-    keep = boolean_mask(mask, planes.shape[1:])
-    if keep is not None:
-        planes[~edges_present(planes.shape[1:], offsets, keep)] = 0
-    require_finite(planes)
-    return GridGraph(planes, offsets, keep)
 
 
 def weight_type(*arrays: np.ndarray) -> type[np.floating]:

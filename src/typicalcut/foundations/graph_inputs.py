@@ -1,0 +1,129 @@
+"""Check the arrays and matrices that users make graphs from."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .checks import boolean_mask, node_shape, real_array, whole_number
+from .graph import (
+    Edges,
+    Graph,
+    GridGraph,
+    ListGraph,
+    Offset,
+    axis_offsets,
+    edges_present,
+    ends,
+    require_finite,
+    weight_type,
+)
+
+_SUREST = 1e-4  # probabilities stay this far from 0 and 1, where log-odds are infinite
+_ASYMMETRY = 1e-5
+
+
+def grid_from_axes(weights: Sequence[ArrayLike], mask: ArrayLike | None) -> Graph:
+    arrays = [real_array("weights", array) for array in weights]
+    shapes = [array.shape for array in arrays]
+    ndim = len(arrays)
+    if ndim not in (2, 3) or any(array.ndim != ndim for array in arrays):
+        raise ValueError(f"weights must be two 2D or three 3D arrays, not shapes {shapes}")
+    shape = node_shape("the grid", (shapes[0][0] + 1, *shapes[0][1:]))
+    offsets = axis_offsets(ndim)
+    expected = [tuple(np.subtract(shape, offset).tolist()) for offset in offsets]
+    if shapes != expected:
+        raise ValueError(
+            f"weights have shapes {shapes}, but each must be one shorter than the grid "
+            f"along its own axis, as in {expected}"
+        )
+    planes = np.zeros((ndim, *shape), weight_type(*arrays))
+    for plane, array, offset in zip(planes, arrays, offsets, strict=True):
+        plane[ends(shape, offset)[0]] = array
+    keep = boolean_mask(mask, shape)
+    if keep is not None:
+        planes[~edges_present(shape, offsets, keep)] = 0
+    require_finite(planes)
+    return GridGraph(planes, offsets, keep)
+
+
+def grid_from_offsets(
+    values: ArrayLike, offsets: Sequence[Sequence[int]], meaning: str, mask: ArrayLike | None
+) -> Graph:
+    if meaning not in ("same", "boundary", "weight"):
+        raise ValueError(f"meaning must be 'same', 'boundary' or 'weight', not {meaning!r}")
+    array = real_array("values", values)
+    if array.ndim not in (3, 4):
+        raise ValueError(f"values must be (C, Y, X) or (C, Z, Y, X), not of shape {array.shape}")
+    shape = node_shape("values", array.shape[1:])
+    steps = _checked_offsets(offsets, array.shape)
+    keep = boolean_mask(mask, shape)
+    planes = np.zeros(array.shape, weight_type(array) if meaning == "weight" else np.float32)
+    for plane, given, offset in zip(planes, array, steps, strict=True):
+        present = edges_present(shape, [offset], keep)[0]
+        np.copyto(plane, given, where=present)
+        require_finite(plane)
+        if meaning != "weight":
+            _to_log_odds(plane, meaning)
+            plane *= present
+    return GridGraph(planes, steps, keep)
+
+
+def _checked_offsets(offsets: Sequence[Sequence[int]], shape: tuple[int, ...]) -> list[Offset]:
+    channels, ndim = shape[0], len(shape) - 1
+    if not len(offsets) == channels > 0 or any(np.shape(step) != (ndim,) for step in offsets):
+        raise ValueError(f"values of shape {shape} need {channels} offsets of {ndim} numbers each")
+    steps: list[Offset] = []
+    for offset in offsets:
+        step = tuple(whole_number("an offset", along, minimum=-(2**31)) for along in offset)
+        if not any(step):
+            raise ValueError(f"the offset {step} joins each node to itself")
+        if step in steps or tuple(-along for along in step) in steps:
+            raise ValueError(f"the offset {step} gives the same edges as an earlier one")
+        steps.append(step)
+    return steps
+
+
+def _to_log_odds(plane: np.ndarray, meaning: str) -> None:
+    low, high = plane.min(), plane.max()
+    if low < -_SUREST or high > 1 + _SUREST:
+        raise ValueError(
+            f"meaning={meaning!r} needs probabilities from 0 to 1, but values reach from "
+            f"{low:g} to {high:g}; scale them, or pass log-odds with meaning='weight'"
+        )
+    plane.clip(_SUREST, 1 - _SUREST, out=plane)
+    np.log(plane / (1 - plane), out=plane)
+    if meaning == "boundary":
+        np.negative(plane, out=plane)
+
+
+def graph_from_matrix(matrix: Any, shape: Sequence[int] | None) -> Graph:
+    from scipy import sparse
+
+    if not sparse.issparse(matrix):
+        matrix = real_array("matrix", matrix)
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(f"matrix must be square, but has shape {matrix.shape}")
+    (size,) = node_shape("matrix", matrix.shape[:1])
+    layout = (size,) if shape is None else tuple(whole_number("shape", n, minimum=1) for n in shape)
+    if math.prod(layout) != size or len(layout) > 3:
+        raise ValueError(f"shape must have up to 3 axes and hold {size:,} nodes, not {layout}")
+    kind = weight_type(real_array("matrix", np.empty(0, matrix.dtype)))
+    rows = sparse.csr_array(matrix, dtype=kind, copy=True)
+    rows.sum_duplicates()
+    require_finite(rows.data)
+    # Each pair is judged by its own size, since weights may span many orders of magnitude.
+    uneven = abs(rows - rows.T) > _ASYMMETRY * abs(rows)
+    if uneven.nnz:
+        i, j = (int(nodes[0]) for nodes in uneven.nonzero())
+        raise ValueError(
+            f"matrix must be symmetric, but [{i}, {j}] is {rows[i, j]:g} and [{j}, {i}] is "
+            f"{rows[j, i]:g}; (matrix + matrix.T) / 2 makes it so"
+        )
+    rows.eliminate_zeros()
+    upper = sparse.triu(rows, k=1, format="coo")
+    return ListGraph(
+        Edges(upper.row.astype(np.int32), upper.col.astype(np.int32), upper.data), layout
+    )
