@@ -24,7 +24,7 @@ _UNDAMPED_SWEEPS = 1024
 _BAND_ROWS = 512
 _CHUNK_PIXELS = 1 << 17
 _MOVING_ROWS_WORTH_A_THREAD = 80
-_NOTHING = np.empty(0, np.float32)
+_NOTHING: np.ndarray = np.empty(0, np.float32)
 
 
 def grid_gbp(
