@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .algorithms.affinities import color_affinity as color_affinity
+    from .algorithms.affinities import shi_malik_affinity as shi_malik_affinity
     from .algorithms.cuts.typical import typical_cut as typical_cut
     from .foundations.files import read_image as read_image
     from .foundations.files import read_labels as read_labels
@@ -23,6 +24,7 @@ _HOMES = {
     "read_image": "foundations.files",
     "read_labels": "foundations.files",
     "segment": "workflows.segment",
+    "shi_malik_affinity": "algorithms.affinities",
     "typical_cut": "algorithms.cuts.typical",
     "write_labels": "foundations.files",
 }

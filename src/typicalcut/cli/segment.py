@@ -10,10 +10,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from typicalcut.cli import console
+from typicalcut.cli import arguments, console
 
 # Larger pictures take turns and use every worker, so memory does not grow with the cores.
 _MAX_PIXELS_SIDE_BY_SIDE = 4_000_000
+_METHODS = ("typical", "gbp", "mcmc", "exact", "normalized", "recursive", "minimum")
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParser:
@@ -26,11 +27,18 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
     add = parser.add_argument
     add("inputs", nargs="+", type=Path, metavar="INPUT", help="a picture, or a folder to search")
     add("-o", "--output", required=True, type=Path, metavar="FOLDER", help="where results go")
-    add("--workers", type=_positive, metavar="N", help="threads to use (default: one per core)")
+    add(
+        "--workers",
+        type=arguments.positive,
+        metavar="N",
+        help="threads to use (default: one per core)",
+    )
 
     add = parser.add_argument_group("segmentation").add_argument
-    add("--n-segments", type=_positive, metavar="N", help="make exactly N segments")
-    add("--min-size", type=_positive, metavar="PIXELS", help="absorb smaller segments")
+    add("--method", default="typical", choices=_METHODS, help="which cut (default: typical)")
+    add("--n-segments", type=arguments.positive, metavar="N", help="make exactly N segments")
+    add("--min-size", type=arguments.positive, metavar="PIXELS", help="absorb smaller segments")
+    add("--spacing", type=arguments.spacing, metavar="Z,Y,X", help="the size of a voxel or pixel")
     add("--mask", type=Path, metavar="FILE", help="leave out the pixels that are black in FILE")
 
     add = parser.add_argument_group("more results").add_argument
@@ -72,6 +80,8 @@ def _segment_arguments(options: argparse.Namespace) -> dict[str, Any]:
     from typicalcut.foundations.files.labels import read_mask
 
     return {
+        "method": options.method,
+        "spacing": options.spacing,
         "n_segments": options.n_segments,
         "min_size": options.min_size,
         "mask": read_mask(options.mask) if options.mask else None,
@@ -104,7 +114,7 @@ class _Segmenter:
                 image, channel_axis=channel_axis, workers=workers, **self._arguments
             )
         if not result.converged:
-            console.say(f"{path}: not converged after {result.iterations:,} sweeps")
+            console.say(f"{path}: not converged after {result.iterations:,} iterations")
 
         written = write_results(
             base,
@@ -116,9 +126,3 @@ class _Segmenter:
         )
         heading = f"{path}: {console.count(result.n_segments, 'segment')}"
         return "\n  ".join([heading, *map(str, written)])
-
-
-def _positive(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"must be a whole number of at least 1, not {text!r}")
-    return int(text)

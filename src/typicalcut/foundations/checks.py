@@ -1,6 +1,7 @@
 """Checks on arguments, for use at the public boundary."""
 
 import math
+from collections.abc import Sequence
 from numbers import Integral, Real
 
 import numpy as np
@@ -55,3 +56,13 @@ def boolean_mask(mask: ArrayLike | None, shape: tuple[int, ...]) -> np.ndarray |
     if array.shape != shape:
         raise ValueError(f"mask has shape {array.shape}, but must have shape {shape}")
     return np.ascontiguousarray(array != 0)
+
+
+def relative_spacing(spacing: Sequence[float] | None, ndim: int) -> tuple[float, ...]:
+    """A pixel's size along each axis, in units of the smallest."""
+    if spacing is None:
+        return (1.0,) * ndim
+    if np.shape(spacing) != (ndim,):
+        raise ValueError(f"spacing must have {ndim} numbers, one per axis, not {spacing!r}")
+    sizes = [positive_number("spacing", size) for size in spacing]
+    return tuple(size / min(sizes) for size in sizes)

@@ -4,10 +4,9 @@ import math
 
 import numpy as np
 
-from ..algorithms.affinities import ColorGraph
+from ..algorithms.affinities import ColorGraph, Neighbourhood
 from ..algorithms.cuts.typical import typical_cut
 from ..algorithms.preparing import denoised, sample_positions
-from ..foundations.graph import axis_offsets
 from ..foundations.pixels import Picture
 from ..foundations.segmentation import Segmentation
 
@@ -21,7 +20,12 @@ _SEARCH_STEPS = 6
 
 
 def paper_cut(
-    picture: Picture, n_segments: int | None, min_size: int | None, workers: int
+    picture: Picture,
+    near: Neighbourhood,
+    method: str | None,
+    n_segments: int | None,
+    min_size: int | None,
+    workers: int,
 ) -> Segmentation:
     """Segment a well-exposed picture."""
     limit = _NOISE_LIMIT * typical_difference(picture) / picture.pixels.shape[-1]
@@ -33,13 +37,16 @@ def paper_cut(
 
     def cut_at(temperature: float) -> Segmentation:
         # Without a little repulsion across strong edges, closed contours dissolve.
-        graph = ColorGraph(smooth, offsets, epsilon, repulsion=_REPULSION * temperature)
-        return typical_cut(graph, temperature=temperature, min_size=min_size, workers=workers)
+        graph = ColorGraph(smooth, near, epsilon, repulsion=_REPULSION * temperature)
+        return typical_cut(
+            graph, temperature=temperature, method=method, min_size=min_size, workers=workers
+        )
 
-    offsets = axis_offsets(len(picture.shape))
     # One grey level per channel is always noise, so flat areas hold together.
     noise = max(typical_difference(smooth), epsilon)
-    temperature = 1 / (epsilon + noise) / _TYPICAL_COUPLING
+    # More neighbours order at a weaker coupling.
+    coupling = _TYPICAL_COUPLING * 2 / sum(1 / distance for distance in near.distances)
+    temperature = 1 / (epsilon + noise) / coupling
     best = cut_at(temperature)
     if n_segments is None:
         return best

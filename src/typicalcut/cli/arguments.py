@@ -1,0 +1,22 @@
+"""Kinds of value that options take."""
+
+import argparse
+import math
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"must be a whole number of at least 1, not {text!r}")
+    return int(text)
+
+
+def spacing(text: str) -> tuple[float, ...]:
+    try:
+        sizes = tuple(map(float, text.split(",")))
+    except ValueError:
+        sizes = ()
+    if len(sizes) not in (2, 3) or not all(0 < size < math.inf for size in sizes):
+        raise argparse.ArgumentTypeError(
+            f"must be 2 or 3 positive numbers like 4,1,1, not {text!r}"
+        )
+    return sizes
