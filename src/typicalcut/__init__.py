@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from .foundations.files import write_labels as write_labels
     from .foundations.graph import Graph as Graph
     from .foundations.segmentation import Segmentation as Segmentation
+    from .workflows.loading import load_model as load_model
+    from .workflows.model import Model as Model
     from .workflows.segment import segment as segment
 
 __version__ = "0.1.0.dev0"
@@ -19,8 +21,10 @@ __version__ = "0.1.0.dev0"
 # Names load on first use, so that the command starts without importing Numba.
 _HOMES = {
     "Graph": "foundations.graph",
+    "Model": "workflows.model",
     "Segmentation": "foundations.segmentation",
     "color_affinity": "algorithms.affinities",
+    "load_model": "workflows.loading",
     "read_image": "foundations.files",
     "read_labels": "foundations.files",
     "segment": "workflows.segment",

@@ -35,6 +35,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
     )
 
     add = parser.add_argument_group("segmentation").add_argument
+    add("--model", metavar="FILE", help="a model from `typicalcut learn`, or the name `paper`")
     add("--method", default="typical", choices=_METHODS, help="which cut (default: typical)")
     add("--n-segments", type=arguments.positive, metavar="N", help="make exactly N segments")
     add("--min-size", type=arguments.positive, metavar="PIXELS", help="absorb smaller segments")
@@ -63,7 +64,8 @@ def run(options: argparse.Namespace) -> int:
     prepare_folder(options.output)
 
     paths = [source.path for source in sources]
-    bases = name_results(sources, options.output, [*paths, *filter(None, [options.mask])])
+    protected = [*paths, *(Path(path) for path in (options.mask, options.model) if path)]
+    bases = name_results(sources, options.output, protected)
     jobs = [(path, partial(segmenter, path, base)) for path, base in zip(paths, bases, strict=True)]
     summaries, failures = run_batch(jobs, segmenter.threads)
 
@@ -78,8 +80,10 @@ def run(options: argparse.Namespace) -> int:
 def _segment_arguments(options: argparse.Namespace) -> dict[str, Any]:
     """Turn options into the arguments of `segment` that every picture shares."""
     from typicalcut.foundations.files.labels import read_mask
+    from typicalcut.workflows.loading import as_model
 
     return {
+        "model": None if options.model is None else as_model(options.model),
         "method": options.method,
         "spacing": options.spacing,
         "n_segments": options.n_segments,

@@ -1,14 +1,17 @@
 """The paper's method with nothing to tune: colour affinities and one typical cut."""
 
 import math
+from dataclasses import replace
+from typing import Self
 
 import numpy as np
 
-from ..algorithms.affinities import ColorGraph, Neighbourhood
+from ..algorithms.affinities import ColorGraph, neighbourhood
 from ..algorithms.cuts.typical import typical_cut
-from ..algorithms.preparing import denoised, sample_positions
+from ..algorithms.preparing import denoised, sample_positions, well_exposed
 from ..foundations.pixels import Picture
 from ..foundations.segmentation import Segmentation
+from .model import Fields, Functions, Model, Request
 
 # Chosen on the BSDS500 training split.
 _TYPICAL_QUANTILE = 0.7
@@ -19,15 +22,29 @@ _SPECK_SHARE = 1 / 300
 _SEARCH_STEPS = 6
 
 
-def paper_cut(
-    picture: Picture,
-    near: Neighbourhood,
-    method: str | None,
-    n_segments: int | None,
-    min_size: int | None,
-    workers: int,
-) -> Segmentation:
-    """Segment a well-exposed picture."""
+class PaperModel(Model):
+    """The paper's affinity, with a temperature that the picture's noise sets."""
+
+    _kind = "paper"
+
+    def _fields(self) -> Fields:
+        return {}
+
+    @classmethod
+    def _from_fields(cls, fields: Fields, functions: Functions) -> Self:
+        return cls()
+
+    def _segment(self, picture: Picture, request: Request) -> Segmentation:
+        picture = well_exposed(picture)
+        return replace(_paper_cut(picture, request), _image=picture.pixels)
+
+    def __repr__(self) -> str:
+        return "<Model: paper>"
+
+
+def _paper_cut(picture: Picture, request: Request) -> Segmentation:
+    spacing, method, n_segments, min_size, workers = request
+    near = neighbourhood(picture.shape, 1, spacing)
     limit = _NOISE_LIMIT * typical_difference(picture) / picture.pixels.shape[-1]
     smooth = denoised(picture, round(limit))
     if min_size is None:

@@ -7,11 +7,12 @@ from numpy.typing import ArrayLike
 
 from ..algorithms.affinities import ColorGraph, neighbourhood
 from ..algorithms.preparing import well_exposed
-from ..foundations.checks import whole_number
+from ..foundations.checks import relative_spacing, whole_number
 from ..foundations.parallel import resolve_workers
 from ..foundations.pixels import ChannelAxis, as_picture
 from ..foundations.segmentation import Segmentation
-from .paper import paper_cut
+from .loading import ModelLike, as_model
+from .model import Request
 
 _OTHER_CUTS = ("normalized", "recursive", "minimum")
 METHODS = ("typical", "gbp", "mcmc", "exact", *_OTHER_CUTS)
@@ -20,6 +21,7 @@ METHODS = ("typical", "gbp", "mcmc", "exact", *_OTHER_CUTS)
 def segment(
     image: ArrayLike,
     *,
+    model: ModelLike | None = None,
     method: str = "typical",
     n_segments: int | None = None,
     min_size: int | None = None,
@@ -34,6 +36,9 @@ def segment(
     ----------
     image : array
         Two or three axes, and perhaps one of channels; of any real type and bit depth.
+    model : Model, name or path, optional
+        A model from `learn` or `load_model`, a model's file, or "paper" for the paper's
+        colour affinity.
     method : str
         "typical" is the typical cut. "gbp", "mcmc" and "exact" also say how it finds p(i, j).
         "normalized" (k-way), "recursive" (two-way, repeated) and "minimum" are the other cuts,
@@ -57,17 +62,24 @@ def segment(
         n_segments = whole_number("n_segments", n_segments, minimum=1)
     if min_size is not None:
         min_size = whole_number("min_size", min_size, minimum=0)
-    picture = well_exposed(as_picture(image, mask, channel_axis))
-    near = neighbourhood(picture.shape, 1, spacing)
+    picture = as_picture(image, mask, channel_axis)
+    steps = None if spacing is None else relative_spacing(spacing, len(picture.shape))
     workers = resolve_workers(workers)
-    if method in _OTHER_CUTS:
-        if min_size is not None:
-            raise ValueError(f"min_size applies to typical cuts, not to the {method} method")
-        result = _other_cut(ColorGraph(picture, near, epsilon=1), method, n_segments or 2, workers)
-    else:
+    if method not in _OTHER_CUTS:
         inference = None if method == "typical" else method
-        result = paper_cut(picture, near, inference, n_segments, min_size, workers)
-    return replace(result, _image=picture.pixels)
+        request = Request(steps, inference, n_segments, min_size, workers)
+        result = as_model(model)._segment(picture, request)
+        if result._image is not None:
+            return result
+        return replace(result, _image=well_exposed(picture).pixels)
+
+    if min_size is not None:
+        raise ValueError(f"min_size applies to typical cuts, not to the {method} method")
+    if model is not None and as_model(model)._kind != "paper":
+        raise ValueError(f"a learned model applies to typical cuts, not to the {method} method")
+    picture = well_exposed(picture)
+    graph = ColorGraph(picture, neighbourhood(picture.shape, 1, steps), epsilon=1)
+    return replace(_other_cut(graph, method, n_segments or 2, workers), _image=picture.pixels)
 
 
 def _other_cut(graph: ColorGraph, method: str, n_segments: int, workers: int) -> Segmentation:
