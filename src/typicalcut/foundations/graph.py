@@ -119,6 +119,18 @@ class Graph(ABC):
         positions = np.concatenate([first, second]), np.concatenate([second, first])
         return csr_array((np.tile(weights, 2), positions), shape=(self.n_nodes, self.n_nodes))
 
+    def cut_value(self, labels: ArrayLike) -> float:
+        """The total weight of the edges whose ends have different labels. 0 is a label too."""
+        from .cut_values import cut_value
+
+        return cut_value(self, labels)
+
+    def ncut_value(self, labels: ArrayLike) -> float:
+        """The sum over segments A of cut(A, rest) / assoc(A, all). One with no edges adds 0."""
+        from .cut_values import ncut_value
+
+        return ncut_value(self, labels)
+
     def _checked_weights(self, weights: ArrayLike) -> np.ndarray:
         array = real_array("weights", weights)
         if array.shape != (self.n_edges,):

@@ -24,6 +24,9 @@ class Evidence:
     def hierarchy(self) -> Hierarchy | None:
         return None
 
+    def ncut_of(self, labels: np.ndarray) -> float | None:
+        return None
+
 
 class EdgeEvidence(Evidence):
     """Correlations that are at hand, and a hierarchy that is built from them when first needed."""
@@ -56,6 +59,12 @@ class Segmentation:
         How many sweeps or steps it ran.
     temperature : float or None
         The temperature of a typical cut.
+    ncut : float or None
+        The value of a normalized cut: `graph.ncut_value(labels)`.
+    eigenvalues : ndarray or None
+        The smallest λ of (D - W) y = λ D y that a normalized cut used, rising from 0.
+    eigenvectors : ndarray of float32 or None
+        `eigenvectors[i]` is the y of `eigenvalues[i]`, in the shape of `labels`.
     """
 
     labels: np.ndarray
@@ -63,6 +72,9 @@ class Segmentation:
     converged: bool = True
     iterations: int = 0
     temperature: float | None = None
+    ncut: float | None = None
+    eigenvalues: np.ndarray | None = None
+    eigenvectors: np.ndarray | None = None
     _evidence: Evidence = field(default_factory=Evidence)
     _image: np.ndarray | None = None
 
@@ -117,7 +129,8 @@ class Segmentation:
             merges = hierarchy.merges_at(level)
         else:
             merges = hierarchy.merges_for(whole_number("n_segments", n_segments, minimum=1))
-        return replace(self, labels=hierarchy.labels_after(merges))
+        labels = hierarchy.labels_after(merges)
+        return replace(self, labels=labels, ncut=self._evidence.ncut_of(labels))
 
     def __repr__(self) -> str:
         status = "converged" if self.converged else "not converged"
