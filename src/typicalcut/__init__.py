@@ -4,10 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from . import metrics as metrics
     from .algorithms.affinities import color_affinity as color_affinity
     from .algorithms.affinities import shi_malik_affinity as shi_malik_affinity
     from .algorithms.cuts.typical import typical_cut as typical_cut
     from .foundations.files import read_image as read_image
+    from .foundations.files import read_labellings as read_labellings
     from .foundations.files import read_labels as read_labels
     from .foundations.files import write_labels as write_labels
     from .foundations.graph import Graph as Graph
@@ -26,16 +28,19 @@ _HOMES = {
     "color_affinity": "algorithms.affinities",
     "load_model": "workflows.loading",
     "read_image": "foundations.files",
+    "read_labellings": "foundations.files",
     "read_labels": "foundations.files",
     "segment": "workflows.segment",
     "shi_malik_affinity": "algorithms.affinities",
     "typical_cut": "algorithms.cuts.typical",
     "write_labels": "foundations.files",
 }
-__all__ = list(_HOMES)
+__all__ = [*_HOMES, "metrics"]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "metrics":
+        return import_module(".metrics", __name__)
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     value = globals()[name] = getattr(import_module(f".{_HOMES[name]}", __name__), name)

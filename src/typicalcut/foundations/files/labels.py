@@ -1,15 +1,18 @@
 """Reading and writing label images and masks, whose every value must survive exactly."""
 
+import logging
 import os
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from typicalcut.foundations.files.images import read_raster
+from typicalcut.foundations.files.images import IMAGE_SUFFIXES, read_raster
+from typicalcut.foundations.files.matlab import decode_matlab
 from typicalcut.foundations.files.raster import Raster
 from typicalcut.foundations.files.writing import encode_npy, encode_png, encode_tiff, write_whole
 
+LABEL_SUFFIXES = IMAGE_SUFFIXES | {".mat"}
 PNG_MAX_LABEL = 2**16 - 1
 
 
@@ -20,7 +23,8 @@ def read_labels(path: str | os.PathLike[str]) -> np.ndarray:
     ----------
     path : path
         A grey image gives its values and a palette image its indices. In a colour image
-        black is 0 and the other colours are numbered from 1 in scan order.
+        black is 0 and the other colours are numbered from 1 in scan order. A .mat file with
+        several people's labels gives the first person's; `read_labellings` gives them all.
 
     Returns
     -------
@@ -32,11 +36,36 @@ def read_labels(path: str | os.PathLike[str]) -> np.ndarray:
     ValueError
         If the file is damaged, holds fractions, or is in a lossy format such as JPEG.
     """
-    pixels, channel_axis, _ = _read_lossless(path, stored_values=True)
+    first, *others = read_labellings(path)
+    if others:
+        logging.getLogger("typicalcut").warning(
+            "%s holds %d labellings; this is the first, and read_labellings gives them all",
+            path,
+            1 + len(others),
+        )
+    return first
+
+
+def read_labellings(path: str | os.PathLike[str]) -> list[np.ndarray]:
+    """Read every labelling in a file, such as each person's in the ground truth of BSDS.
+
+    Parameters
+    ----------
+    path : path
+        A .mat file, or any other file that `read_labels` reads, which holds one labelling.
+
+    Returns
+    -------
+    list of ndarray of shape (Y, X) or (Z, Y, X)
+    """
+    is_matlab = Path(path).suffix.lower() == ".mat"
+    raster = None if is_matlab else _read_lossless(path, stored_values=True)
     try:
-        if channel_axis is not None and not _is_npy_volume(path, pixels):
-            pixels = _labels_from_colors(pixels)
-        return _as_integers(pixels)
+        if raster is None:
+            return [_as_integers(labels) for labels in decode_matlab(Path(path).read_bytes())]
+        if raster.channel_axis is None or _is_npy_volume(path, raster.pixels):
+            return [_as_integers(raster.pixels)]
+        return [_as_integers(_labels_from_colors(raster.pixels))]
     except ValueError as error:
         raise ValueError(f"cannot read {path} as labels: {error}") from None
 

@@ -1,0 +1,1 @@
+"""Scoring segmentations against the truth. `typicalcut.metrics` is the public face."""

@@ -1,0 +1,61 @@
+"""Counting the boundary pixels on which a result and several people agree."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .labelling import Labelling
+from .matching import Matcher
+from .outlines import outline
+from .scores import Tally
+
+_TOLERANCE_PER_DIAGONAL = 0.0075
+
+
+class _Gaps(NamedTuple):
+    """Unlabelled pixels. Some people leave a strip of them along every boundary."""
+
+    nearest_labelled: tuple[np.ndarray, ...]
+    near_labelled: np.ndarray
+
+
+class TrueBoundaries:
+    """One image's true boundaries, ready for any number of results."""
+
+    def __init__(
+        self, people: Sequence[Labelling], ignore: int | None, tolerance: float | None
+    ) -> None:
+        shape = tuple(length for length in people[0].shape if length > 1) or (1,)
+        radius = _TOLERANCE_PER_DIAGONAL * math.hypot(*shape) if tolerance is None else tolerance
+        self._matcher = Matcher(shape, radius)
+        self._people = []
+        labelled_by_none = np.ones(shape, bool)
+        for person in people:
+            labels = person.painted()
+            unlabelled = labels == person.segment_of(ignore)
+            self._people.append(self._positions(labels, _find_gaps(unlabelled, radius)))
+            labelled_by_none &= unlabelled
+        self._gaps = _find_gaps(labelled_by_none, radius)
+
+    def tally(self, result: Labelling) -> Tally:
+        found = self._positions(result.painted(), self._gaps)
+        matched = self._matcher.match(found, self._people)
+        # A found pixel is right if anyone drew it, and everyone's pixels are to be found.
+        counts = matched.any(axis=0).sum(), len(found), matched.sum(), sum(map(len, self._people))
+        return {"boundary_f": np.array(counts, float)}
+
+    def _positions(self, labels: np.ndarray, gaps: _Gaps | None) -> np.ndarray:
+        if gaps is None:
+            return self._matcher.positions(outline(labels))
+        return self._matcher.positions(outline(labels[gaps.nearest_labelled]) & gaps.near_labelled)
+
+
+def _find_gaps(unlabelled: np.ndarray, radius: float) -> _Gaps | None:
+    if not unlabelled.any():
+        return None
+    from scipy.ndimage import distance_transform_edt  # slow to import
+
+    distances, nearest = distance_transform_edt(unlabelled, return_indices=True)
+    return _Gaps(tuple(nearest), distances <= max(radius, 1))

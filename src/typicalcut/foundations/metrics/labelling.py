@@ -1,0 +1,68 @@
+"""Labellings as runs of equal values, which are quick to intersect whatever the values are."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..checks import node_shape, real_array
+from ..segmentation import Segmentation
+
+Labels = ArrayLike | Segmentation
+
+
+class Labelling(NamedTuple):
+    """In scan order, run k has `lengths[k]` pixels of the label `values[segments[k]]`."""
+
+    shape: tuple[int, ...]
+    lengths: np.ndarray
+    segments: np.ndarray
+    values: np.ndarray
+
+    def segment_of(self, value: int | None) -> int:
+        """The number of the segment that has this label, or -1."""
+        found = [] if value is None else np.flatnonzero(self.values == value)
+        return int(found[0]) if len(found) else -1
+
+    def painted(self) -> np.ndarray:
+        """Each pixel's segment number, without the axes of length 1."""
+        return np.atleast_1d(self.segments.repeat(self.lengths).reshape(self.shape).squeeze())
+
+
+def as_labelling(name: str, labels: Labels) -> Labelling:
+    array = real_array(name, labels.labels if isinstance(labels, Segmentation) else labels)
+    if not 1 <= array.ndim <= 3:
+        raise ValueError(f"{name} must have one to three axes, not shape {array.shape}")
+    shape, flat = node_shape(name, array.shape), array.ravel()
+    ends = np.append(np.flatnonzero(flat[1:] != flat[:-1]), flat.size - 1)
+    values, segments = np.unique(flat[ends], return_inverse=True)
+    if values.dtype.kind == "f" and not (np.isfinite(values) & (values == np.floor(values))).all():
+        raise ValueError(f"{name} must be whole numbers, not fractions or NaN")
+    lengths = np.diff(ends, prepend=-1)
+    return Labelling(shape, lengths.astype(np.int32), segments.astype(np.int32), values)
+
+
+def one_or_several(labels: Labels | Sequence[Labels]) -> list[Labels]:
+    """A list of arrays is several labellings. Nested lists of numbers are one."""
+    if isinstance(labels, list | tuple) and all(
+        isinstance(item, Segmentation) or getattr(item, "ndim", 0) > 0 for item in labels
+    ):
+        return list(labels)
+    return [labels]  # type: ignore[list-item]
+
+
+def as_people(
+    truth: Labels | Sequence[Labels], shape: tuple[int, ...], ignore: int | None
+) -> list[Labelling]:
+    """The labelling of each person who labelled anything."""
+    people = [as_labelling("truth", labels) for labels in one_or_several(truth)]
+    if not people:
+        raise ValueError("truth is an empty list")
+    for person in people:
+        if person.shape != shape:
+            raise ValueError(f"labels has shape {shape}, but truth has shape {person.shape}")
+    people = [one for one in people if len(one.values) > 1 or one.segment_of(ignore) < 0]
+    if not people:
+        raise ValueError(f"truth has nothing to score against: every pixel is {ignore}, ignored")
+    return people

@@ -1,0 +1,92 @@
+"""The scores that depend only on how much each pair of segments overlaps."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..compiling import kernel
+from .labelling import Labelling
+from .scores import Tally, pooled
+
+
+def tally_regions(
+    result: Labelling, people: Sequence[Labelling], background: int | None, ignore: int | None
+) -> Tally:
+    tally = pooled([_against_one(result, person, background, ignore) for person in people])
+    # Every image has the same say in these two, however many people labelled it.
+    return tally | {name: tally[name] / len(people) for name in ("pri", "vi")}
+
+
+def _against_one(
+    result: Labelling, truth: Labelling, background: int | None, ignore: int | None
+) -> Tally:
+    found, true, shared = _overlaps(
+        result.lengths, result.segments, truth.lengths, truth.segments, truth.segment_of(ignore)
+    )
+    # Each sum below has a term per overlap, so these hold the sizes of its two segments.
+    found_sizes, true_sizes = np.bincount(found, shared), np.bincount(true, shared)
+    found_size, true_size = found_sizes[found], true_sizes[true]
+    area = shared.sum()
+
+    iou = shared / (found_size + true_size - shared)
+    best_iou = np.zeros(len(true_sizes))
+    np.maximum.at(best_iou, true, iou)
+
+    disagreeing = (shared * (found_size + true_size - 2 * shared)).sum()
+    split = (shared * np.log2(true_size / shared)).sum()
+    merge = (shared * np.log2(found_size / shared)).sum()
+
+    found_objects = np.arange(len(found_sizes)) != result.segment_of(background)
+    true_objects = np.arange(len(true_sizes)) != truth.segment_of(background)
+    # Above one half a segment can have only one partner, so there is nothing to assign.
+    matched = np.count_nonzero((iou > 0.5) & found_objects[found] & true_objects[true])
+    n_found = np.count_nonzero(found_sizes[found_objects])
+    n_true = np.count_nonzero(true_sizes[true_objects])
+    return {
+        "covering": np.array([(true_sizes * best_iou).sum(), area]),
+        "pri": np.array([1 - disagreeing / max(area * (area - 1), 1), 1]),
+        "vi": np.array([split / area, merge / area, 1]),
+        "instance_f1": np.array([matched, n_found, matched, n_true], float),
+    }
+
+
+@kernel
+def _overlaps(
+    found_lengths: np.ndarray,
+    found_segments: np.ndarray,
+    true_lengths: np.ndarray,
+    true_segments: np.ndarray,
+    ignored: int,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each pair of a found and a true segment that overlap, and by how many pixels."""
+    # Cut the runs into pieces that are constant in both, and chain each true segment's pieces.
+    pieces = np.empty((len(found_lengths) + len(true_lengths), 3), np.int32)
+    last_piece = np.full(true_segments.max() + 1, -1, np.int32)
+    n_pieces, run, left = 0, -1, 0
+    for true_run in range(len(true_lengths)):
+        segment, wanted = true_segments[true_run], true_lengths[true_run]
+        while wanted:
+            if left == 0:
+                run += 1
+                left = found_lengths[run]
+            length = min(left, wanted)
+            left, wanted = left - length, wanted - length
+            if segment != ignored:
+                pieces[n_pieces] = found_segments[run], np.int32(length), last_piece[segment]
+                last_piece[segment] = n_pieces
+                n_pieces += 1
+
+    found, true = np.empty(n_pieces, np.int32), np.empty(n_pieces, np.int32)
+    shared = np.zeros(n_pieces)
+    pair_of = np.full(found_segments.max() + 1, -1, np.int32)
+    n_pairs = 0
+    for segment in range(len(last_piece)):
+        first_pair, piece = n_pairs, last_piece[segment]
+        while piece >= 0:
+            other, length, piece = pieces[piece, 0], pieces[piece, 1], pieces[piece, 2]
+            if pair_of[other] < first_pair:
+                pair_of[other] = n_pairs
+                found[n_pairs], true[n_pairs] = other, segment
+                n_pairs += 1
+            shared[pair_of[other]] += length
+    return found[:n_pairs], true[:n_pairs], shared[:n_pairs]

@@ -1,0 +1,189 @@
+"""`compare` for one image and `evaluate` for a data set."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from numbers import Integral
+
+import numpy as np
+
+from ..checks import real_number
+from ..parallel import resolve_workers, run_all
+from ..segmentation import Segmentation
+from .boundaries import TrueBoundaries
+from .evaluation import Evaluation
+from .labelling import Labelling, Labels, as_labelling, as_people, one_or_several
+from .regions import tally_regions
+from .scores import Scores, Tally
+
+
+def compare(
+    labels: Labels,
+    truth: Labels | Sequence[Labels],
+    *,
+    background: int | None = None,
+    ignore: int | None = None,
+    tolerance: float | None = None,
+) -> Scores:
+    """Score one segmentation against the truth.
+
+    Parameters
+    ----------
+    labels : array of whole numbers, or Segmentation
+        One to three axes. Pixels with the same value are one segment, whatever the value.
+    truth : array, or list of arrays
+        Labels of the same shape, or several people's.
+    background : int, optional
+        The label that means "no object", in `labels` and in `truth`. It is left out of the
+        instance scores, and is a segment like any other in the rest.
+    ignore : int, optional
+        The label that means "not labelled" in `truth`. Those pixels count in no score.
+    tolerance : float, optional
+        How many pixels apart two boundaries may be. By default 0.75% of the diagonal.
+
+    Returns
+    -------
+    Scores
+        With `covering`, `pri`, `vi`, `vi_split`, `vi_merge`, `instance_f1`, `boundary_f`,
+        and the precision and recall of the last two.
+
+    Examples
+    --------
+    >>> compare([[1, 1, 2, 2]], [[7, 7, 7, 7]])
+    <Scores: covering 0.5000, PRI 0.3333, VI 1.0000, instance F1 0.0000>
+    """
+    scorer = Scorer(background, ignore, tolerance)
+    result = as_labelling("labels", labels)
+    people = as_people(truth, result.shape, ignore)
+    tally = tally_regions(result, people, background, ignore)
+    return Scores(tally, partial(scorer.tally_boundaries, result, people))
+
+
+def evaluate(
+    results: Iterable[Labels | Sequence[Labels]],
+    truths: Iterable[Labels | Sequence[Labels]],
+    *,
+    levels: Iterable[float] | None = None,
+    boundaries: bool = False,
+    background: int | None = None,
+    ignore: int | None = None,
+    tolerance: float | None = None,
+    workers: int | None = None,
+) -> Evaluation:
+    """Score a data set, at the best common level and at each image's best.
+
+    Parameters
+    ----------
+    results : list
+        For each image a labelling, a list of labellings (one per level), or a Segmentation.
+    truths : list
+        For each image a labelling, or a list of several people's.
+    levels : sequence of float, optional
+        Where to cut each Segmentation; without them it is scored as it is. For lists of
+        labellings these only name the levels, which otherwise count from 1.
+    boundaries : bool
+        Whether to score boundaries too, which takes several times as long.
+    background, ignore, tolerance
+        As in `compare`.
+    workers : int, optional
+        Threads to use; by default one per core. The scores do not depend on it.
+
+    Returns
+    -------
+    Evaluation
+        With `best_common`, `best_levels`, `best_per_image`, `by_level` and `by_image`.
+    """
+    results, truths = _per_image("results", results), _per_image("truths", truths)
+    if len(results) != len(truths):
+        raise ValueError(f"there are {len(results)} results but {len(truths)} truths")
+    levels = None if levels is None else _checked_levels(levels)
+    scorer = Scorer(background, ignore, tolerance, boundaries, levels)
+    workers = resolve_workers(workers)
+
+    def tally_image(index: int) -> list[Tally]:
+        try:
+            return scorer.tally(results[index], truths[index], max(1, workers // len(results)))
+        except (TypeError, ValueError) as error:
+            kind = TypeError if isinstance(error, TypeError) else ValueError
+            raise kind(f"image {index}: {error}") from None
+
+    images = run_all(tally_image, range(len(results)), workers)
+    return scorer.pool({f"image {index}": tallies for index, tallies in enumerate(images)})
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """How to score. It takes one image at a time, so a data set need not fit in memory."""
+
+    background: int | None
+    ignore: int | None
+    tolerance: float | None
+    boundaries: bool = False
+    levels: Sequence[float] | None = None
+
+    def __post_init__(self) -> None:
+        for name, label in (("background", self.background), ("ignore", self.ignore)):
+            if isinstance(label, bool) or not isinstance(label, Integral | None):
+                raise TypeError(f"{name} must be a label, such as 0, not {label!r}")
+        if self.background is not None and self.background == self.ignore:
+            raise ValueError(f"label {self.ignore} cannot be both the background and ignored")
+        if self.tolerance is not None and not real_number("tolerance", self.tolerance) >= 0:
+            raise ValueError(f"tolerance must be at least 0 pixels, not {self.tolerance}")
+
+    def tally(
+        self, result: Labels | Sequence[Labels], truth: Labels | Sequence[Labels], workers: int
+    ) -> list[Tally]:
+        """One image's counts at each level."""
+        cuts = self._cuts(result)
+        people = as_people(truth, cuts[0].shape, self.ignore)
+        tallies = [tally_regions(cut, people, self.background, self.ignore) for cut in cuts]
+        if self.boundaries:
+            true = TrueBoundaries(people, self.ignore, self.tolerance)
+            for tally, more in zip(tallies, run_all(true.tally, cuts, workers), strict=True):
+                tally.update(more)
+        return tallies
+
+    def tally_boundaries(self, result: Labelling, people: Sequence[Labelling]) -> Tally:
+        return TrueBoundaries(people, self.ignore, self.tolerance).tally(result)
+
+    def pool(self, images: dict[str, list[Tally]]) -> Evaluation:
+        """Pool the counts of images, each under the name that an error should give it."""
+        first = next(iter(images))
+        levels = self.levels or range(1, len(images[first]) + 1)
+        for name, tallies in images.items():
+            if len(tallies) != len(levels):
+                source = "levels" if self.levels else first
+                raise ValueError(
+                    f"{name} needs a labelling for each level: it has {len(tallies)}, "
+                    f"and {source} has {len(levels)}"
+                )
+        return Evaluation(list(images.values()), levels)
+
+    def _cuts(self, result: Labels | Sequence[Labels]) -> list[Labelling]:
+        if isinstance(result, Segmentation) and self.levels:
+            return [as_labelling("labels", result.cut(level=level)) for level in self.levels]
+        cuts = [as_labelling("labels", labels) for labels in one_or_several(result)]
+        if not cuts:
+            raise ValueError("the list of labellings is empty")
+        if len(shapes := {cut.shape for cut in cuts}) > 1:
+            raise ValueError(f"the levels differ in shape: {sorted(shapes)}")
+        return cuts
+
+
+def _per_image(name: str, items: Iterable) -> list:
+    # An array would pass for a list of its rows.
+    if isinstance(items, np.ndarray) or not isinstance(items, Iterable):
+        raise TypeError(f"{name} must be a list with an entry per image; for one, use compare")
+    if not (listed := list(items)):
+        raise ValueError(f"{name} is empty")
+    return listed
+
+
+def _checked_levels(levels: Iterable[float]) -> list[float]:
+    if not isinstance(levels, Iterable):
+        raise TypeError(f"levels must be a list of numbers, such as [0.3, 0.5], not {levels!r}")
+    numbers = [real_number("each level", level) for level in levels]
+    if not numbers or not all(map(math.isfinite, numbers)):
+        raise ValueError(f"levels must be one or more finite numbers, not {numbers}")
+    return numbers
