@@ -1,0 +1,180 @@
+"""`typicalcut evaluate`: score results against the truth."""
+
+from __future__ import annotations
+
+import argparse
+import csv
+import io
+import threading
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from typicalcut.cli import arguments, console
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from typicalcut.foundations.metrics.evaluation import Evaluation
+    from typicalcut.foundations.metrics.scores import Tally
+    from typicalcut.foundations.segmentation import Segmentation
+
+_LEVELS = tuple(tenths / 10 for tenths in range(1, 10))
+
+
+def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParser:
+    parser = subparsers.add_parser(
+        "evaluate",
+        help="score results against the truth",
+        description="Print covering, PRI, VI, instance F1 and boundary F. Files pair by name.",
+        epilog="If any file fails, no scores are printed and the exit status is 1.",
+    )
+    add = parser.add_argument
+    add("results", type=Path, metavar="RESULTS", help="a label file, or a folder of them")
+    add("truth", type=Path, metavar="TRUTH", help="the true labels: a file or a folder")
+    add("--background", type=int, metavar="LABEL", help='the label that means "no object"')
+    add("--ignore", type=int, metavar="LABEL", help='the true label that means "not labelled"')
+    add(
+        "--tolerance",
+        type=float,
+        metavar="PIXELS",
+        help="how far apart boundaries may be (default: 0.75%% of the diagonal)",
+    )
+    add("--no-boundaries", action="store_true", help="skip the boundary scores, the slowest")
+    add("--csv", type=Path, metavar="FILE", help="write a row for each picture and level")
+    add(
+        "--workers",
+        type=arguments.positive,
+        metavar="N",
+        help="threads to use (default: one per core)",
+    )
+
+    add = parser.add_argument_group("scoring across levels").add_argument
+    add("--segment", action="store_true", help="RESULTS holds pictures: segment them first")
+    add("--model", metavar="FILE", help="segment with this model; implies --segment")
+    add("--levels", type=_levels, metavar="A,B,...", help="where to cut (default: 0.1 to 0.9)")
+    add("--spacing", type=arguments.spacing, metavar="Z,Y,X", help="as for `typicalcut segment`")
+    return parser
+
+
+def _levels(text: str) -> tuple[float, ...]:
+    try:
+        levels = tuple(map(float, text.split(",")))
+    except ValueError:
+        levels = ()
+    if not levels or not all(0 <= level <= 1 for level in levels):
+        raise argparse.ArgumentTypeError(f"must be numbers from 0 to 1 like 0.3,0.5, not {text!r}")
+    return levels
+
+
+def run(options: argparse.Namespace) -> int:
+    from typicalcut.cli.batch import run_batch
+    from typicalcut.cli.pairing import pair_files
+    from typicalcut.foundations.files.writing import write_whole
+
+    options.segment = options.segment or options.model is not None
+    if not options.segment and (options.levels or options.spacing):
+        raise ValueError("--levels and --spacing need --segment, and pictures in place of results")
+    pairs = pair_files(options.results, options.truth, results=not options.segment)
+    if options.csv:
+        _prepare_csv(options.csv)
+    judge = _Judge(options, len(pairs))
+    jobs = [(path, partial(judge, path, partners)) for path, partners in pairs]
+    images, failures = run_batch(jobs, judge.threads)
+    if failures:
+        # Scores of the rest would pass for the whole set's.
+        if len(jobs) > 1:
+            console.say(f"no scores, because {failures:,} of {len(jobs):,} files failed")
+        return 1
+
+    names = [str(path) for path, _ in pairs]
+    evaluation = judge.scorer.pool(dict(zip(names, images, strict=True)))
+    heading = console.count(len(images), "picture")
+    if len(evaluation.levels) > 1:
+        heading += f" at {len(evaluation.levels)} levels"
+    console.report(f"{heading}\n{evaluation}")
+    if options.csv:
+        top = options.results if options.results.is_dir() else options.results.parent
+        names = [path.relative_to(top).as_posix() for path, _ in pairs]
+        write_whole(options.csv, _encode_csv(names, evaluation))
+    return 0
+
+
+class _Judge:
+    """Takes one pair from its paths to its counts. Several threads call it at once."""
+
+    def __init__(self, options: argparse.Namespace, n_files: int) -> None:
+        from typicalcut.foundations.metrics.scoring import Scorer
+        from typicalcut.foundations.parallel import resolve_workers
+
+        self.scorer = Scorer(
+            options.background,
+            options.ignore,
+            options.tolerance,
+            boundaries=not options.no_boundaries,
+            levels=(options.levels or _LEVELS) if options.segment else None,
+        )
+        self._workers = resolve_workers(options.workers)
+        self._turn = threading.Lock()
+        self._segment = _segmenter(options) if options.segment else None
+        self.threads = min(self._workers, n_files)
+
+    def __call__(self, path: Path, partners: list[Path]) -> list[Tally]:
+        from typicalcut.cli.pairing import read_partners
+        from typicalcut.foundations.files.images import read_raster
+
+        workers = self._workers // self.threads
+        if self._segment is None:
+            cuts = _read_result(path)
+            return self.scorer.tally(cuts, read_partners(partners, path, cuts[0].shape), workers)
+        # Pictures take turns with every worker, so memory does not grow with the cores.
+        with self._turn:
+            image, channel_axis, _ = read_raster(path)
+            truth = read_partners(partners, path, image.shape[:channel_axis])
+            result = self._segment(image, channel_axis=channel_axis)
+        return self.scorer.tally(result, truth, workers)
+
+
+def _segmenter(options: argparse.Namespace) -> Callable[..., Segmentation]:
+    from typicalcut import segment
+    from typicalcut.workflows.loading import as_model
+
+    model = None if options.model is None else as_model(options.model)
+    return partial(segment, model=model, spacing=options.spacing, workers=options.workers)
+
+
+def _read_result(path: Path) -> list[np.ndarray]:
+    from typicalcut.foundations.files.labels import read_labellings
+
+    hint = "to segment pictures and score them, add --segment"
+    try:
+        cuts = read_labellings(path)
+    except ValueError as error:
+        if path.suffix.lower() in (".jpg", ".jpeg"):
+            raise ValueError(f"{error}; or, {hint}") from None
+        raise
+    if (cuts[0][..., 1:] != cuts[0][..., :-1]).sum() > cuts[0].size / 2:
+        console.say(f"{path} looks like a picture, not like labels; {hint}")
+    return cuts
+
+
+def _prepare_csv(path: Path) -> None:
+    from typicalcut.cli.outputs import prepare_folder
+
+    # This also keeps a slip such as `--csv truth.png` from replacing an input.
+    if path.suffix.lower() != ".csv":
+        raise ValueError(f"the name after --csv must end in .csv, and {path} does not")
+    prepare_folder(path.parent)
+
+
+def _encode_csv(names: list[str], evaluation: Evaluation) -> bytes:
+    text = io.StringIO()
+    table = csv.writer(text)
+    table.writerow(["file", "level", *evaluation.best_common.as_dict()])
+    for name, image in zip(names, evaluation.by_image, strict=True):
+        # A spreadsheet would run such a name as a formula.
+        cell = f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
+        for level, scores in zip(evaluation.levels, image, strict=True):
+            table.writerow([cell, level, *(f"{score:.6f}" for score in scores.as_dict().values())])
+    return text.getvalue().encode(errors="backslashreplace")

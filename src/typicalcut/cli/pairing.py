@@ -1,0 +1,174 @@
+"""Finding each picture's or result's label files, by name."""
+
+import errno
+import os
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from typicalcut.cli import console
+from typicalcut.cli.naming import RESULT_ENDINGS, file_identity
+from typicalcut.foundations.files.labels import LABEL_SUFFIXES, read_labellings
+
+_OUR_LABELS = tuple(ending for ending in RESULT_ENDINGS if ending.startswith(".labels."))
+_LABEL_TAG = re.compile(r"[-_. ](masks?|labels?|gt|(ground_?)?truth|seg(mentation)?|annotations?)$")
+_OTHER_TAG = re.compile(r"[-_. ](img|image|raw|pred(iction)?|result)$")
+_MAX_PROBLEMS_SHOWN = 10
+
+
+def pair_files(
+    first: Path, second: Path, *, results: bool = False
+) -> list[tuple[Path, list[Path]]]:
+    """Return each file of `first` with its label files in `second`, one per person.
+
+    Where a picture and its result lie side by side in `first`, `results` says which is meant.
+    Raises a ValueError that lists the files whose partner is missing or in doubt.
+    """
+    for path in (first, second):
+        if not path.exists():
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
+    if not second.is_dir():
+        if first.is_dir():
+            raise ValueError(f"{first} is a folder, so {second} must be a folder too")
+        return [(first, [second])]
+
+    subjects, label_files = _list_both(first, second, results)
+    finder = _Finder(subjects, first if first.is_dir() else first.parent)
+    partners: dict[Path, list[Path]] = {subject: [] for subject in subjects}
+    problems = []
+    for path in label_files:
+        owners = finder.owners(path.relative_to(second))
+        if len(owners) > 1:
+            problems.append(f"{path}: could be the labels of {_either(owners)}")
+        elif not owners and first.is_dir():
+            problems.append(f"{path}: no {'result' if results else 'picture'} for it in {first}")
+        for owner in owners:
+            partners[owner].append(path)
+    for subject, paths in partners.items():
+        if not paths:
+            problems.append(f"{subject}: no labels for it in {second}")
+        elif len({path.parent for path in paths}) < len(paths):
+            problems.append(
+                f"{subject}: its labels could be {_either(paths)}; "
+                "keep one, or give each person a folder"
+            )
+    _raise_if_any(problems)
+    if shared := next((paths for paths in partners.values() if len(paths) > 1), None):
+        console.say(f"taking {', '.join(map(str, shared))} for different people's labels")
+    return list(partners.items())
+
+
+def read_partners(paths: Sequence[Path], subject: Path, shape: tuple[int, ...]) -> list[np.ndarray]:
+    """Read every labelling in `paths`. Each must have `shape`, which is that of `subject`."""
+    people = []
+    for path in paths:
+        for labels in read_labellings(path):
+            if labels.shape != shape:
+                size, wanted = ("×".join(map(str, each)) for each in (labels.shape, shape))
+                raise ValueError(f"{subject}: its size is {wanted}, but that of {path} is {size}")
+            people.append(labels)
+    return people
+
+
+class _Finder:
+    """Finds the pictures or results that a label file may belong to."""
+
+    def __init__(self, subjects: Sequence[Path], top: Path) -> None:
+        self._top = top
+        self._by_name: dict[str, list[Path]] = defaultdict(list)
+        self._by_bare_name: dict[str, list[Path]] = defaultdict(list)
+        for subject in subjects:
+            self._by_name[_name(subject)].append(subject)
+            self._by_bare_name[_bare(_name(subject))].append(subject)
+
+    def owners(self, label_file: Path) -> list[Path]:
+        name, place = _name(label_file), label_file.parent.parts
+        bare = _bare(name)
+        for namesakes in (self._by_name[name], self._by_name[bare], self._by_bare_name[bare]):
+            fits = {
+                path: _fit(path.parent.relative_to(self._top).parts, place) for path in namesakes
+            }
+            if best := max(fits.values(), default=0):
+                return [path for path, fit in fits.items() if fit == best]
+        return []
+
+
+def _fit(one: tuple[str, ...], other: tuple[str, ...]) -> float:
+    """How well two chains of sub-folders agree: 0 unless one begins or ends with the other."""
+    short, long = sorted((one, other), key=len)
+    if short not in (long[: len(short)], long[len(long) - len(short) :]):
+        return 0
+    return (1 + len(short)) / (1 + len(long))
+
+
+def _list_both(first: Path, second: Path, results: bool) -> tuple[list[Path], list[Path]]:
+    identity = file_identity(first)
+    label_files = _search(second, skip=identity)
+    subjects = _search(first, skip=file_identity(second)) if first.is_dir() else [first]
+    if identity == file_identity(second):
+        # In one folder, only the tag tells labels from pictures.
+        label_files = [path for path in label_files if _is_tagged(path)]
+        subjects = [path for path in subjects if not _is_tagged(path)]
+    subjects = _one_of_each(subjects, results)
+    if not subjects:
+        raise ValueError(f"{first}: no {'results' if results else 'pictures'} in this folder")
+    if not label_files:
+        raise ValueError(f"{second}: no label files in this folder")
+    return subjects, label_files
+
+
+def _search(top: Path, skip: tuple[int, int] | None) -> list[Path]:
+    def fail(error: OSError) -> None:
+        raise error
+
+    def visible(folder: str, names: list[str]) -> list[Path]:
+        paths = (Path(folder, name) for name in sorted(names) if not name.startswith("."))
+        return [path for path in paths if file_identity(path) != skip]
+
+    found = []
+    for folder, subfolders, names in os.walk(top, onerror=fail):
+        subfolders[:] = [path.name for path in visible(folder, subfolders)]
+        for path in visible(folder, names):
+            is_drawing = path.name.endswith(RESULT_ENDINGS) and not _is_ours(path)
+            if path.suffix.lower() in LABEL_SUFFIXES and not is_drawing:
+                found.append(path)
+    return found
+
+
+def _one_of_each(paths: list[Path], results: bool) -> list[Path]:
+    wanted = {(path.parent, _name(path)) for path in paths if _is_ours(path) == results}
+    return [p for p in paths if _is_ours(p) == results or (p.parent, _name(p)) not in wanted]
+
+
+def _is_ours(path: Path) -> bool:
+    return path.name.endswith(_OUR_LABELS)
+
+
+def _is_tagged(path: Path) -> bool:
+    return path.suffix.lower() == ".mat" or _LABEL_TAG.search(_name(path)) is not None
+
+
+def _name(path: Path) -> str:
+    return unicodedata.normalize("NFD", path.stem).casefold().removesuffix(".labels")
+
+
+def _bare(name: str) -> str:
+    return _OTHER_TAG.sub("", _LABEL_TAG.sub("", name))
+
+
+def _either(paths: Sequence[Path]) -> str:
+    return " or ".join(map(str, paths))
+
+
+def _raise_if_any(problems: list[str]) -> None:
+    if len(problems) == 1:
+        raise ValueError(problems[0])
+    if problems:
+        lines = ["cannot pair the files by name:", *problems[:_MAX_PROBLEMS_SHOWN]]
+        if (more := len(problems) - _MAX_PROBLEMS_SHOWN) > 0:
+            lines.append(f"and {more:,} more")
+        raise ValueError("\n  ".join(lines))
