@@ -7,6 +7,8 @@ if TYPE_CHECKING:
     from . import metrics as metrics
     from .algorithms.affinities import color_affinity as color_affinity
     from .algorithms.affinities import shi_malik_affinity as shi_malik_affinity
+    from .algorithms.cuts.minimum import minimum_cut as minimum_cut
+    from .algorithms.cuts.normalized import normalized_cut as normalized_cut
     from .algorithms.cuts.typical import typical_cut as typical_cut
     from .foundations.files import read_image as read_image
     from .foundations.files import read_labellings as read_labellings
@@ -27,6 +29,8 @@ _HOMES = {
     "Segmentation": "foundations.segmentation",
     "color_affinity": "algorithms.affinities",
     "load_model": "workflows.loading",
+    "minimum_cut": "algorithms.cuts.minimum",
+    "normalized_cut": "algorithms.cuts.normalized",
     "read_image": "foundations.files",
     "read_labellings": "foundations.files",
     "read_labels": "foundations.files",

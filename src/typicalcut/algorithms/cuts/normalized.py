@@ -1,0 +1,125 @@
+"""The normalized cut: segments that are weakly tied to the rest, for their own weight."""
+
+import numpy as np
+
+from ...foundations.checks import whole_number
+from ...foundations.cut_values import ncut_of_edges, require_attraction
+from ...foundations.graph import Graph, require_graph
+from ...foundations.hierarchy import Hierarchy
+from ...foundations.parallel import resolve_workers
+from ...foundations.segmentation import Evidence, Segmentation
+from ..spectral.blas import one_blas_thread
+from ..spectral.eigenpairs import Eigenpairs
+from .normalized_splits import Division, k_way, recursive
+from .pieces import Part, laid_out, leading_pieces, whole_part
+
+
+def normalized_cut(
+    graph: Graph, *, n_segments: int = 2, method: str | None = None, workers: int | None = None
+) -> Segmentation:
+    """Split a graph into `n_segments` with a low sum of cut(A, rest) / assoc(A, all).
+
+    Separate pieces of the graph are told apart first. If there are more of them than segments,
+    the lightest ones join the nearest segment, as do nodes that have no edges.
+
+    Parameters
+    ----------
+    graph : Graph
+        With weights of 0 or more.
+    n_segments : int
+        Exactly this many come back.
+    method : {"k-way", "recursive"}, optional
+        "k-way" runs k-means on `n_segments` eigenvectors, and keeps the best of 10 runs.
+        "recursive" halves one segment at a time at the best threshold on its second
+        eigenvector, and `result.cut` can undo its splits. By default, two segments
+        come from one such split and more come from "k-way".
+    workers : int, optional
+        Threads to use; by default one per core. The result does not depend on it.
+
+    Returns
+    -------
+    Segmentation
+        With `ncut`, `eigenvalues` and `eigenvectors`.
+    """
+    require_graph(graph)
+    n_segments = whole_number("n_segments", n_segments, minimum=1)
+    if method not in (None, "k-way", "recursive"):
+        raise ValueError(f"method must be 'k-way' or 'recursive', not {method!r}")
+    method = method or ("two-way" if n_segments == 2 else "k-way")
+    workers = resolve_workers(workers)
+    require_attraction(graph, "normalized_cut")
+    whole = whole_part(graph)
+    if n_segments > len(whole.nodes):
+        raise ValueError(
+            f"n_segments is {n_segments:,}, but the graph has only {len(whole.nodes):,} "
+            f"{'' if graph.mask is None else 'unmasked '}nodes"
+        )
+    ranks, pieces = leading_pieces(whole, n_segments)
+    divide = k_way if method == "k-way" else recursive
+    with one_blas_thread():
+        division = divide(len(whole.nodes), pieces, n_segments, workers)
+    _adopt_leftovers(graph.shape, whole.nodes, ranks, division.labels)
+    labels = laid_out(graph, whole.nodes, division.labels)
+    eigenvalues, eigenvectors = _merged_pairs(graph, whole.nodes, pieces, division.pairs)
+    return Segmentation(
+        labels=labels,
+        method=method,
+        converged=division.converged,
+        iterations=division.iterations,
+        ncut=ncut_of_edges(whole.edges, division.labels),
+        eigenvalues=eigenvalues,
+        eigenvectors=eigenvectors,
+        _evidence=Evidence() if method == "k-way" else _Splits(graph, labels, division),
+    )
+
+
+def _adopt_leftovers(
+    shape: tuple[int, ...], nodes: np.ndarray, pieces: np.ndarray, labels: np.ndarray
+) -> None:
+    """Give each piece labelled -1 the label nearest to its first node; with no layout, label 0."""
+    left = np.flatnonzero(labels < 0)
+    if len(shape) == 1 or not len(left):
+        labels[left] = 0
+        return
+    from scipy.ndimage import distance_transform_edt
+
+    placed = np.full(shape, -1, np.int32)
+    placed.flat[nodes] = labels
+    nearest = distance_transform_edt(placed < 0, return_distances=False, return_indices=True)
+    _, firsts, piece = np.unique(pieces[left], return_index=True, return_inverse=True)
+    labels[left] = placed[tuple(nearest.reshape(len(shape), -1)[:, nodes[left[firsts]]])][piece]
+
+
+def _merged_pairs(
+    graph: Graph, nodes: np.ndarray, pieces: list[Part], pairs: list[Eigenpairs]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The pieces' eigenpairs as those of the whole graph, after a constant one for each piece."""
+    values = np.concatenate([np.zeros(len(pieces)), *(own.values for own in pairs)])
+    order = np.argsort(values, kind="stable")
+    rows = iter(np.argsort(order)[len(pieces) :])
+    vectors = np.zeros((len(values), graph.n_nodes), np.float32)
+    for index, (piece, own) in enumerate(zip(pieces, pairs, strict=True)):
+        where = slice(None) if len(piece.nodes) == graph.n_nodes else nodes[piece.nodes]
+        vectors[index, where] = 1
+        for vector in own.vectors:
+            vectors[next(rows), where] = vector
+    return values[order], vectors.reshape(-1, *graph.shape)
+
+
+class _Splits(Evidence):
+    """The splits as merges, last first, at evenly spaced levels above 1/2."""
+
+    def __init__(self, graph: Graph, labels: np.ndarray, division: Division) -> None:
+        count = len(division.splits)
+        numbers = np.empty(count + 1, np.int32)
+        numbers[division.labels] = labels[labels > 0]
+        first, second = numbers[np.array(division.splits[::-1], int).reshape(-1, 2).T.copy()]
+        levels = np.linspace(0.5, 1, count + 1, dtype=np.float32)[1:]
+        self._graph, self._hierarchy = graph, Hierarchy(labels, count + 1, first, second, levels)
+
+    @property
+    def hierarchy(self) -> Hierarchy:
+        return self._hierarchy
+
+    def ncut_of(self, labels: np.ndarray) -> float:
+        return self._graph.ncut_value(labels)

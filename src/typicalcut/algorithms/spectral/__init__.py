@@ -1,0 +1,1 @@
+"""The low eigenvectors of a graph, and k-means on them."""

@@ -1,0 +1,115 @@
+"""Products of tall, thin matrices that are stored as panels.
+
+A panel is a float32 array of shape (nodes, LANES): sixteen vectors that are worked on together.
+"""
+
+import numpy as np
+
+from ...foundations.compiling import helper, kernel
+from ...foundations.lanes import LANES, load, store
+from .levels import Level, laplacian_row
+
+_ROWS = 64  # float32 sums stay this short
+
+
+@kernel
+def residuals(level: Level, panel: np.ndarray, values: np.ndarray, out: np.ndarray) -> None:
+    """(D - W) y - λ masses y, for each vector y of the panel and its value λ."""
+    for node in range(len(panel)):
+        expected = load(panel, node * LANES) * load(values, 0) * level.masses[node]
+        store(out, node * LANES, laplacian_row(level, panel, node) - expected)
+
+
+@kernel
+def inner_products(
+    level: Level, panels: np.ndarray, start: int, stop: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """These rows' share of Sᵀ (D - W) S and Sᵀ masses S (lower triangles), and of Sᵀ masses."""
+    width = len(panels) * LANES
+    energy, mass, sums = np.zeros((width, width)), np.zeros((width, width)), np.zeros(width)
+    images, block = np.empty((_ROWS, 2, LANES), np.float32), np.empty((2, LANES, LANES), np.float32)
+    for top in range(start, stop, _ROWS):
+        rows = min(_ROWS, stop - top)
+        for right in range(len(panels)):
+            panel, column = panels[right], right * LANES
+            total = load(panel, 0) * 0
+            for row in range(rows):
+                weighted = load(panel, (top + row) * LANES) * level.masses[top + row]
+                total = total + weighted
+                store(images, 2 * row * LANES, laplacian_row(level, panel, top + row))
+                store(images, (2 * row + 1) * LANES, weighted)
+            store(block, 0, total)
+            for lane in range(LANES):
+                sums[column + lane] += block[0, 0, lane]
+            for left in range(right, len(panels)):
+                _multiply_transposed(panels[left, top : top + rows], images, block)
+                for i in range(LANES):
+                    at = np.uint32(left * LANES + i)
+                    for j in range(LANES):
+                        energy[at, np.uint32(column + j)] += block[0, i, j]
+                        mass[at, np.uint32(column + j)] += block[1, i, j]
+    return energy, mass, sums
+
+
+@helper
+def _multiply_transposed(left: np.ndarray, images: np.ndarray, out: np.ndarray) -> None:
+    """`out[k] = left.T @ images[:, k]` for k = 0 and 1, with eight sums kept in registers."""
+    for i in range(0, LANES, 4):
+        a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = load(images, 0) * 0
+        for row in range(len(left)):
+            a, b, x = load(images, 2 * row * LANES), load(images, (2 * row + 1) * LANES), left[row]
+            a0, a1, a2, a3 = a0 + a * x[i], a1 + a * x[i + 1], a2 + a * x[i + 2], a3 + a * x[i + 3]
+            b0, b1, b2, b3 = b0 + b * x[i], b1 + b * x[i + 1], b2 + b * x[i + 2], b3 + b * x[i + 3]
+        for k, total in enumerate((a0, a1, a2, a3, b0, b1, b2, b3)):
+            store(out, (k // 4 * LANES + i + k % 4) * LANES, total)
+
+
+@kernel
+def recombine(
+    panels: np.ndarray, mix: np.ndarray, offsets: np.ndarray, start: int, stop: int
+) -> None:
+    """In these rows, replace the thirds [X, W, P] by X' = [X, W, P] @ mix and P' = its W, P part.
+
+    `offsets[0]` is then taken from X' and `offsets[1]` from P'.
+    """
+    third, width = len(panels) // 3, mix.shape[1]
+    new = np.empty((2, third, _ROWS, LANES), np.float32)
+    for top in range(start, stop, _ROWS):
+        rows = min(_ROWS, stop - top)
+        new[:] = 0
+        for source in range(len(panels)):
+            for target in range(third):
+                corner = source * LANES * width + target * LANES
+                out = new[0 if source < third else 1, target]
+                _add_product(panels[source, top : top + rows], mix, corner, out)
+        for target in range(third):
+            vectors, steps = panels[target], panels[2 * third + target]
+            kept, moved = new[0, target], new[1, target]
+            for row in range(rows):
+                at, step = (top + row) * LANES, load(moved, row * LANES)
+                store(vectors, at, load(kept, row * LANES) + step - load(offsets, target * LANES))
+                store(steps, at, step - load(offsets, width + target * LANES))
+
+
+@helper
+def _add_product(left: np.ndarray, mix: np.ndarray, corner: int, out: np.ndarray) -> None:
+    """Add `left` times the square block of `mix` that starts at the flat position `corner`."""
+    width = mix.shape[1]
+    for i in range(0, LANES, 4):
+        at = corner + i * width
+        a, b = load(mix, at), load(mix, at + width)
+        c, d = load(mix, at + 2 * width), load(mix, at + 3 * width)
+        for row in range(len(left)):
+            x = left[row]
+            total = (a * x[i] + b * x[i + 1]) + (c * x[i + 2] + d * x[i + 3])
+            store(out, row * LANES, load(out, row * LANES) + total)
+
+
+@kernel
+def unpack(panels: np.ndarray, scale: float, vectors: np.ndarray) -> None:
+    """Copy the panels' first vectors, scaled, into the rows of `vectors`."""
+    size = vectors.shape[1]
+    for top in range(0, size, _ROWS):
+        for index in range(len(vectors)):
+            for node in range(top, min(top + _ROWS, size)):
+                vectors[index, node] = scale * panels[index // LANES, node, index % LANES]
