@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .labelling import Labelling
-from .matching import Matcher
+from .matching import Matcher, Points
 from .outlines import outline
 from .scores import Tally
 
@@ -35,21 +35,22 @@ class TrueBoundaries:
         for person in people:
             labels = person.painted()
             unlabelled = labels == person.segment_of(ignore)
-            self._people.append(self._positions(labels, _find_gaps(unlabelled, radius)))
+            self._people.append(self._points(labels, _find_gaps(unlabelled, radius)))
             labelled_by_none &= unlabelled
         self._gaps = _find_gaps(labelled_by_none, radius)
 
     def tally(self, result: Labelling) -> Tally:
-        found = self._positions(result.painted(), self._gaps)
-        matched = self._matcher.match(found, self._people)
+        found = self._points(result.painted(), self._gaps)
+        matched = np.array([self._matcher.match(person, found) for person in self._people])
+        n_true = sum(len(person.positions) for person in self._people)
         # A found pixel is right if anyone drew it, and everyone's pixels are to be found.
-        counts = matched.any(axis=0).sum(), len(found), matched.sum(), sum(map(len, self._people))
+        counts = matched.any(axis=0).sum(), len(found.positions), matched.sum(), n_true
         return {"boundary_f": np.array(counts, float)}
 
-    def _positions(self, labels: np.ndarray, gaps: _Gaps | None) -> np.ndarray:
+    def _points(self, labels: np.ndarray, gaps: _Gaps | None) -> Points:
         if gaps is None:
-            return self._matcher.positions(outline(labels))
-        return self._matcher.positions(outline(labels[gaps.nearest_labelled]) & gaps.near_labelled)
+            return self._matcher.points(outline(labels))
+        return self._matcher.points(outline(labels[gaps.nearest_labelled]) & gaps.near_labelled)
 
 
 def _find_gaps(unlabelled: np.ndarray, radius: float) -> _Gaps | None:

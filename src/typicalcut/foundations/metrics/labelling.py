@@ -22,8 +22,9 @@ class Labelling(NamedTuple):
 
     def segment_of(self, value: int | None) -> int:
         """The number of the segment that has this label, or -1."""
-        found = [] if value is None else np.flatnonzero(self.values == value)
-        return int(found[0]) if len(found) else -1
+        if value is None or not (found := self.values == value).any():
+            return -1
+        return int(found.argmax())
 
     def painted(self) -> np.ndarray:
         """Each pixel's segment number, without the axes of length 1."""
