@@ -11,8 +11,15 @@ import pytest
 import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps
+from scipy.io import savemat
 
-from typicalcut.foundations.files import raster, read_image, read_labels, write_labels
+from typicalcut.foundations.files import (
+    raster,
+    read_image,
+    read_labellings,
+    read_labels,
+    write_labels,
+)
 from typicalcut.foundations.files.images import read_raster
 from typicalcut.foundations.files.labels import read_mask
 from typicalcut.foundations.files.writing import write_whole
@@ -298,3 +305,38 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]
     write_whole(path, b"new")
     assert (path.read_bytes(), path.stat().st_mode) == (b"new", usual_mode)
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_bsds_ground_truth(tmp_path, caplog, count):
+    people = noise(count, 5, 7, dtype=np.uint16)
+    cells = np.array([{"Boundaries": one > 9, "Segmentation": one} for one in people])
+    savemat(tmp_path / "a.mat", {"groundTruth": cells, "picture": noise(5, 7)})
+    assert_array_equal(read_labellings(tmp_path / "a.mat"), people)
+    assert_array_equal(read_labels(tmp_path / "a.mat"), people[0])
+    assert ("holds 3 labellings" in caplog.text) == (count == 3)
+
+
+@pytest.mark.parametrize("shape", [(5, 7), (5, 7, 3)])
+def test_the_only_image_in_a_mat_file(tmp_path, shape):
+    savemat(tmp_path / "a.mat", {"L": noise(*shape) * 1.0, "count": 4, "note": "cells"})
+    assert_array_equal(read_labels(tmp_path / "a.mat"), noise(*shape).astype("i4"), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("variables", "spoil", "message"),
+    [
+        ({"a": np.eye(3), "b": np.eye(3)}, bytes, "any of a, b"),
+        ({"count": 4}, bytes, "no label image"),
+        ({"ucm2": np.eye(3) / 2}, bytes, "whole numbers"),
+        ({"a": np.eye(3)}, lambda data: data[:-20], "truncated"),
+        ({"a": np.eye(3)}, lambda data: b"", "truncated"),
+        ({"a": np.eye(3)}, lambda data: data[:124] + b"\0\2IM", "-v7"),
+    ],
+)
+def test_bad_mat_files_are_named(tmp_path, variables, spoil, message):
+    path = tmp_path / "bad.mat"
+    savemat(path, variables)
+    path.write_bytes(spoil(path.read_bytes()))
+    with pytest.raises(ValueError, match=rf"bad\.mat.*{message}"):
+        read_labellings(path)
