@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .foundations.files import write_labels as write_labels
     from .foundations.graph import Graph as Graph
     from .foundations.segmentation import Segmentation as Segmentation
+    from .workflows.learn import learn as learn
     from .workflows.loading import load_model as load_model
     from .workflows.model import Model as Model
     from .workflows.segment import segment as segment
@@ -28,6 +29,7 @@ _HOMES = {
     "Model": "workflows.model",
     "Segmentation": "foundations.segmentation",
     "color_affinity": "algorithms.affinities",
+    "learn": "workflows.learn",
     "load_model": "workflows.loading",
     "minimum_cut": "algorithms.cuts.minimum",
     "normalized_cut": "algorithms.cuts.normalized",

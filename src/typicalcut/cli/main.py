@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from typicalcut import __version__
-from typicalcut.cli import console, demo, evaluate, segment
+from typicalcut.cli import console, demo, evaluate, learn, segment
 
 # Each has `add_parser(subparsers)`, and `run(options)`, which returns the exit status.
-_SUBCOMMANDS = (segment, evaluate, demo)
+_SUBCOMMANDS = (segment, learn, evaluate, demo)
 _INTERRUPTED = 130
 
 

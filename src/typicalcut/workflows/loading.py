@@ -10,7 +10,6 @@ from .paper import PaperModel
 
 ModelLike = Model | str | os.PathLike[str]
 
-_KINDS: dict[str, type[Model]] = {kind._kind: kind for kind in (PaperModel,)}
 _BUILT_IN: dict[str, Callable[[], Model]] = {"paper": PaperModel}
 _DEFAULT = "paper"
 
@@ -36,12 +35,19 @@ def load_model(
         raise TypeError(f"basis must be a list of functions, not {type(basis).__name__}")
     try:
         fields = read_fields(Path(path))
-        kind = field(fields, "kind", str)
-        if kind not in _KINDS:
-            raise ValueError(f"its kind {kind!r} is unknown here; a newer typicalcut may read it")
-        return _KINDS[kind]._from_fields(fields, [item for item in basis if callable(item)])
+        kind = _kind_named(field(fields, "kind", str))
+        return kind._from_fields(fields, [item for item in basis if callable(item)])
     except ValueError as error:
         raise ValueError(f"cannot read {path} as a model: {error}") from None
+
+
+def _kind_named(name: str) -> type[Model]:
+    from .single_level import SingleLevelModel  # Brings the learner, which `segment` seldom needs.
+
+    for kind in (PaperModel, SingleLevelModel):
+        if kind._kind == name:
+            return kind
+    raise ValueError(f"its kind {name!r} is unknown here; a newer typicalcut may read it")
 
 
 def as_model(model: ModelLike | None) -> Model:

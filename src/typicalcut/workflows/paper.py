@@ -1,6 +1,7 @@
 """The paper's method with nothing to tune: colour affinities and one typical cut."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Self
 
@@ -48,8 +49,7 @@ def _paper_cut(picture: Picture, request: Request) -> Segmentation:
     limit = _NOISE_LIMIT * typical_difference(picture) / picture.pixels.shape[-1]
     smooth = denoised(picture, round(limit))
     if min_size is None:
-        area = math.prod(picture.shape) if picture.mask is None else np.count_nonzero(picture.mask)
-        min_size = int(min(area * _SPECK_SHARE, area / (20 * (n_segments or 1))))
+        min_size = speck_size(picture, n_segments)
     epsilon = float(picture.pixels.shape[-1])
 
     def cut_at(temperature: float) -> Segmentation:
@@ -64,6 +64,19 @@ def _paper_cut(picture: Picture, request: Request) -> Segmentation:
     # More neighbours order at a weaker coupling.
     coupling = _TYPICAL_COUPLING * 2 / sum(1 / distance for distance in near.distances)
     temperature = 1 / (epsilon + noise) / coupling
+    return cut_to_count(cut_at, temperature, n_segments)
+
+
+def speck_size(picture: Picture, n_segments: int | None) -> int:
+    """The default `min_size`."""
+    area = math.prod(picture.shape) if picture.mask is None else np.count_nonzero(picture.mask)
+    return int(min(area * _SPECK_SHARE, area / (20 * (n_segments or 1))))
+
+
+def cut_to_count(
+    cut_at: Callable[[float], Segmentation], temperature: float, n_segments: int | None
+) -> Segmentation:
+    """The cut at `temperature`, or at one nearby that gives `n_segments`."""
     best = cut_at(temperature)
     if n_segments is None:
         return best

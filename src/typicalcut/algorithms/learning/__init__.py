@@ -1,0 +1,1 @@
+"""Learning affinities: the basis functions, and the fit of their weights."""
