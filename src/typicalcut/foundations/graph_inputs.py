@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,8 @@ from .graph import (
 )
 
 _SUREST = 1e-4  # probabilities stay this far from 0 and 1, where log-odds are infinite
+_STEP = np.float32(1 / 3500)  # 16 bits of these reach the log-odds of _SUREST
+_CHUNK_NODES = 1 << 16
 _ASYMMETRY = 1e-5
 
 
@@ -60,15 +63,27 @@ def grid_from_offsets(
     shape = node_shape("values", array.shape[1:])
     steps = _checked_offsets(offsets, array.shape)
     keep = boolean_mask(mask, shape)
-    planes = np.zeros(array.shape, weight_type(array) if meaning == "weight" else np.float32)
+    planes = np.zeros(array.shape, weight_type(array) if meaning == "weight" else np.int16)
+    rows = max(1, _CHUNK_NODES // math.prod(shape[1:]))
     for plane, given, offset in zip(planes, array, steps, strict=True):
         present = edges_present(shape, [offset], keep)[0]
-        np.copyto(plane, given, where=present)
-        require_finite(plane)
-        if meaning != "weight":
-            _to_log_odds(plane, meaning)
-            plane *= present
-    return GridGraph(planes, steps, keep)
+        for start in range(0, shape[0], rows):
+            at = slice(start, start + rows)
+            chunk = np.where(present[at], given[at], 0).astype(weight_type(array), copy=False)
+            require_finite(chunk)
+            plane[at] = chunk if meaning == "weight" else _log_odds(chunk, meaning) * present[at]
+    return (GridGraph if meaning == "weight" else _LogOddsGraph)(planes, steps, keep)
+
+
+class _LogOddsGraph(GridGraph):
+    """Holds log-odds as 16-bit steps, which is finer than any network knows them."""
+
+    def planes(self, start: int = 0, stop: int | None = None) -> np.ndarray:
+        return self._planes[:, start:stop] * _STEP
+
+    @cached_property
+    def repulsion(self) -> float:
+        return -float(self._planes.min(initial=0) * _STEP)
 
 
 def _checked_offsets(offsets: Sequence[Sequence[int]], shape: tuple[int, ...]) -> list[Offset]:
@@ -86,17 +101,17 @@ def _checked_offsets(offsets: Sequence[Sequence[int]], shape: tuple[int, ...]) -
     return steps
 
 
-def _to_log_odds(plane: np.ndarray, meaning: str) -> None:
-    low, high = plane.min(), plane.max()
+def _log_odds(values: np.ndarray, meaning: str) -> np.ndarray:
+    """The log-odds of sharing a segment, in whole steps."""
+    low, high = values.min(), values.max()
     if low < -_SUREST or high > 1 + _SUREST:
         raise ValueError(
-            f"meaning={meaning!r} needs probabilities from 0 to 1, but values reach from "
-            f"{low:g} to {high:g}; scale them, or pass log-odds with meaning='weight'"
+            f"meaning={meaning!r} needs probabilities from 0 to 1, but one value is "
+            f"{low if low < -_SUREST else high:g}; scale them, or pass log-odds with "
+            "meaning='weight'"
         )
-    plane.clip(_SUREST, 1 - _SUREST, out=plane)
-    np.log(plane / (1 - plane), out=plane)
-    if meaning == "boundary":
-        np.negative(plane, out=plane)
+    p = values.clip(_SUREST, 1 - _SUREST)
+    return np.rint(np.log(p / (1 - p)) / (_STEP if meaning == "same" else -_STEP))
 
 
 def graph_from_matrix(matrix: Any, shape: Sequence[int] | None) -> Graph:

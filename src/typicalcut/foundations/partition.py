@@ -1,11 +1,52 @@
 """Union-find, and the labellings that it produces."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
 
 from .compiling import helper, kernel
 from .graph import Edges, Graph, GridGraph
 
 _BATCH = 4096
+_SLAB_NODES = 1 << 16
+
+
+class Batch(NamedTuple):
+    """Some of a graph's edges. On a grid the ends are slices, and absent edges have weight 0."""
+
+    first: np.ndarray | slice
+    second: np.ndarray | slice
+    weights: np.ndarray
+    plane: int
+
+    def edges(self) -> Edges:
+        first, second = (
+            np.arange(ends.start, ends.stop, dtype=np.int32) if isinstance(ends, slice) else ends
+            for ends in (self.first, self.second)
+        )
+        return Edges(first, second, self.weights)
+
+
+def edge_batches(graph: Graph) -> Iterator[Batch]:
+    """Every edge once. A grid that works out its weights on demand never holds them all."""
+    if not isinstance(graph, GridGraph):
+        yield Batch(*graph.edges(), plane=0)
+        return
+    rows = max(1, _SLAB_NODES * graph.shape[0] // graph.n_nodes)
+    for start in range(0, graph.shape[0], rows):
+        yield from plane_batches(graph, start, start + rows)
+
+
+def plane_batches(graph: GridGraph, start: int, stop: int) -> Iterator[Batch]:
+    """The edges that start in rows `start:stop`, with a batch for each offset."""
+    origin = start * (graph.n_nodes // graph.shape[0])
+    for plane, weights in enumerate(graph.planes(start, stop)):
+        step = int(graph.steps[plane])
+        low, high = max(origin, -step), min(origin + weights.size, graph.n_nodes - step)
+        if low < high:
+            kept = weights.ravel()[low - origin : high - origin]
+            yield Batch(slice(low, high), slice(low + step, high + step), kept, plane)
 
 
 @helper
@@ -71,25 +112,56 @@ def label_sizes(labels: np.ndarray, count: int) -> np.ndarray:
     return sizes
 
 
+@kernel
+def group_positions(n_nodes: int, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`(starts, order)` such that `order[starts[i]:starts[i + 1]]` is where `nodes` holds i."""
+    starts, order = np.zeros(n_nodes + 2, np.uint32), np.empty(len(nodes), np.uint32)
+    for at in range(len(nodes)):
+        starts[np.uint32(nodes[at] + 2)] += 1
+    for node in range(n_nodes):
+        starts[node + 2] += starts[node + 1]
+    for at in range(len(nodes)):
+        slot = np.uint32(nodes[at] + 1)
+        order[starts[slot]] = at
+        starts[slot] += 1
+    return starts[:-1], order
+
+
 def components(graph: Graph, threshold: float) -> tuple[np.ndarray, int]:
     """Flat labels 1..n of the nodes joined by weights ≥ `threshold` > 0, and n. Masked is 0."""
     labels = np.empty(graph.n_nodes, np.int32)
-    if isinstance(graph, GridGraph):
+    if type(graph) is GridGraph:  # Its planes are at hand.
         planes = graph.planes().reshape(len(graph.offsets), -1)
         table = _join_runs(planes, graph.steps, planes.dtype.type(threshold), labels)
+        relabel(labels, table + 1, labels)
+        count = int(table.max()) + 1
     else:
-        first, second, weights = graph.edges()
-        joined = weights >= threshold
-        table = join_pairs(graph.n_nodes, first[joined], second[joined])
-        labels[:] = np.arange(graph.n_nodes)
-    relabel(labels, table + 1, labels)
-    count = int(table.max()) + 1
+        labels = np.arange(graph.n_nodes, dtype=np.int32)
+        for batch in edge_batches(graph):
+            _join_above(labels, *batch.edges(), batch.weights.dtype.type(threshold))
+        count = _numbered(labels)
+        labels += 1
     if graph.mask is not None:
         kept = np.ones(count + 1, np.int32)
         kept[0] = kept[labels[~graph.mask.ravel()]] = 0
         relabel(labels, kept.cumsum(dtype=np.int32) * kept, labels)
         count = int(kept.sum())
     return labels, count
+
+
+@kernel
+def _join_above(
+    parent: np.ndarray, first: np.ndarray, second: np.ndarray, weights: np.ndarray, threshold: float
+) -> None:
+    for edge in range(len(first)):
+        a, b = np.uint32(first[edge]), np.uint32(second[edge])
+        if (weights[edge] >= threshold) & (parent[a] != parent[b]):
+            parent[a] = parent[b] = unite(parent, first[edge], second[edge])
+
+
+@kernel
+def _numbered(parent: np.ndarray) -> int:
+    return number_sets(parent)
 
 
 @kernel
@@ -138,13 +210,15 @@ def _positions(flags: np.ndarray, length: int, found: np.ndarray) -> int:
 
 def crossing_edges(graph: Graph, labels: np.ndarray) -> Edges:
     """The edges of positive weight between two labels, with those labels for ends."""
-    if isinstance(graph, GridGraph):
+    if type(graph) is GridGraph:
         planes = graph.planes().reshape(len(graph.offsets), -1)
         return Edges(*_crossing_on_grid(planes, graph.steps, labels))
-    first, second, weights = graph.edges()
-    first, second = labels[first], labels[second]
-    crossing = (first != second) & (weights > 0)
-    return Edges(first[crossing], second[crossing], weights[crossing])
+    parts = [Edges(labels[:0], labels[:0], np.empty(0, np.float32))]
+    for first, second, weights, _ in edge_batches(graph):
+        a, b = labels[first], labels[second]
+        crossing = np.flatnonzero((a != b) & (weights > 0))
+        parts.append(Edges(a[crossing], b[crossing], weights[crossing]))
+    return Edges(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 @kernel

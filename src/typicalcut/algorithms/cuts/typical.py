@@ -1,13 +1,24 @@
 """The typical cut: keep the edges whose ends are more often together than apart."""
 
 from functools import partial
+from typing import TypeGuard
+
+import numpy as np
 
 from ...foundations.checks import positive_number, whole_number
-from ...foundations.graph import Graph, GridGraph, require_graph
+from ...foundations.graph import Graph, GridGraph, axis_offsets, require_graph
 from ...foundations.parallel import resolve_workers
 from ...foundations.segmentation import EdgeEvidence, Segmentation
+from ..inference.anchored import anchored
+from ..inference.exact import exact
+from ..inference.general import general_gbp
 from ..inference.grid import grid_gbp
+from ..inference.listed import nodes_kept
+from ..inference.sampler import sample
 from .linkage import single_linkage, typical_labels
+
+_SAMPLED_NODES = 2048
+_SPECK = 32
 
 
 def typical_cut(
@@ -17,7 +28,8 @@ def typical_cut(
     q: int = 6,
     method: str | None = None,
     max_iterations: int | None = None,
-    min_size: int = 1,
+    min_size: int | None = None,
+    rng: int | np.random.Generator = 0,
     workers: int | None = None,
 ) -> Segmentation:
     """Split a graph into the connected components of its edges with p(i, j) ≥ 1/2.
@@ -32,31 +44,70 @@ def typical_cut(
         Higher gives more segments. About 0.06 suits `color_affinity` on photos.
     q : int
         The number of states, at least 2. It does not limit the number of segments.
-    method : {"gbp"}, optional
-        How to compute p(i, j).
+    method : {"gbp", "mcmc", "regions", "exact"}, optional
+        How to compute p(i, j); `result.method` says which ran. The default is "gbp" on a
+        4-connected 2D grid, "regions" on any other graph that has negative weights and over
+        2,048 nodes, and otherwise "mcmc". "exact" takes up to 18 nodes.
     max_iterations : int, optional
         The most sweeps to run. The paper used 10; the default runs to convergence.
-    min_size : int
+        "mcmc" runs just this many in each chain, and by default fewer the larger the graph.
+    min_size : int, optional
         Segments with fewer nodes join the neighbour to which they have their surest edge.
+        By default none do, except that "regions" on a grid absorbs specks of under 32 nodes.
+    rng : int or numpy.random.Generator
+        The seed of "mcmc". The other methods draw no random numbers.
     workers : int, optional
         Threads to use; by default one per core. The result does not depend on it.
     """
     require_graph(graph)
     temperature = positive_number("temperature", temperature)
     q = whole_number("q", q, minimum=2)
-    min_size = whole_number("min_size", min_size, minimum=0)
+    if min_size is not None:
+        min_size = whole_number("min_size", min_size, minimum=0)
     if max_iterations is not None:
         max_iterations = whole_number("max_iterations", max_iterations, minimum=1)
-    if method not in (None, "gbp"):
-        raise ValueError(f"method must be 'gbp', not {method!r}")
-    if not isinstance(graph, GridGraph) or len(graph.shape) != 2:
-        raise ValueError("typical_cut takes 2D grids, not volumes")
-    inference = grid_gbp(graph, temperature, q, max_iterations, resolve_workers(workers))
+    workers = resolve_workers(workers)
+    if not isinstance(rng, np.random.Generator):
+        rng = whole_number("rng", rng, minimum=0)
+    method = _default_method(graph) if method is None else method
+    if method == "gbp" and _is_plain_picture(graph):
+        inference = grid_gbp(graph, temperature, q, max_iterations, workers)
+    elif method == "gbp":
+        inference = general_gbp(graph, temperature, q, max_iterations)
+    elif method == "mcmc":
+        inference = sample(
+            graph, temperature, q, max_iterations, np.random.default_rng(rng), workers
+        )
+    elif method == "regions":
+        inference = anchored(graph, temperature, q, max_iterations, workers)
+    elif method == "exact":
+        inference = exact(graph, temperature, q)
+    else:
+        raise ValueError(f"method must be 'gbp', 'mcmc', 'regions' or 'exact', not {method!r}")
+    if min_size is None:
+        min_size = _default_min_size(graph, method)
     return Segmentation(
         labels=typical_labels(inference.correlations, min_size),
-        method="gbp",
+        method=method,
         converged=inference.converged,
         iterations=inference.iterations,
         temperature=temperature,
         _evidence=EdgeEvidence(inference.correlations, partial(single_linkage, min_size=min_size)),
     )
+
+
+def _is_plain_picture(graph: Graph) -> TypeGuard[GridGraph]:
+    return isinstance(graph, GridGraph) and graph.offsets == axis_offsets(2)
+
+
+def _default_method(graph: Graph) -> str:
+    if _is_plain_picture(graph):
+        return "gbp"
+    return "regions" if nodes_kept(graph) > _SAMPLED_NODES and graph.repulsion > 0 else "mcmc"
+
+
+def _default_min_size(graph: Graph, method: str) -> int:
+    """Networks give the voxels of a membrane no neighbour, which would make each a segment."""
+    if method == "regions" and isinstance(graph, GridGraph):
+        return min(_SPECK, nodes_kept(graph) // 512)
+    return 1

@@ -20,26 +20,12 @@ from ...foundations.lanes import (
     square_root,
     store,
 )
+from ...foundations.partition import group_positions
 from .rules import same_segment, series
 
 _BLOCK = 8 * LANES
 _TOLERANCE = 1e-4
 _SIXTEENTHS = 16
-
-
-@kernel
-def adjacency(n_nodes: int, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`(starts, order)` such that `order[starts[i]:starts[i + 1]]` is where `nodes` holds i."""
-    starts, order = np.zeros(n_nodes + 2, np.uint32), np.empty(len(nodes), np.uint32)
-    for at in range(len(nodes)):
-        starts[np.uint32(nodes[at] + 2)] += 1
-    for node in range(n_nodes):
-        starts[node + 2] += starts[node + 1]
-    for at in range(len(nodes)):
-        slot = np.uint32(nodes[at] + 1)
-        order[starts[slot]] = at
-        starts[slot] += 1
-    return starts[:-1], order
 
 
 @kernel
@@ -55,7 +41,7 @@ def list_triangles(n_nodes: int, first: np.ndarray, second: np.ndarray) -> np.nd
     for edge in range(n_edges):
         a, b = np.uint32(first[edge]), np.uint32(second[edge])
         tails[edge] = min(degrees[a] << 32 | a, degrees[b] << 32 | b) & 0xFFFFFFFF
-    starts, order = adjacency(n_nodes, tails)
+    starts, order = group_positions(n_nodes, tails)
     for slot in range(n_edges):
         edge = order[slot]
         heads[slot] = first[edge] + second[edge] - tails[edge]
