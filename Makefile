@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install-check benchmark
+.PHONY: demo test lint install-check benchmark paper
 
 demo: .venv/ready
 	$(BIN)/typicalcut demo -o demo
@@ -19,6 +19,9 @@ install-check: .venv/ready
 
 benchmark: .venv-peers/ready
 	.venv-peers/bin/python -m benchmarks $(ONLY)
+
+paper: .venv/ready
+	$(BIN)/python -m experiments $(ONLY)
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv

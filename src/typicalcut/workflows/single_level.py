@@ -156,7 +156,7 @@ def learn_single_level(
     report("measuring the basis functions")
     # A user's function need not be safe to call from two threads.
     samples = make_samples(examples, cues, spacing, 1 if functions else workers)
-    alpha, converged, steps = fit(samples, workers, report)
+    alpha, converged, steps = fit(samples, [cue.reluctance for cue in cues], workers, report)
     operating, covering = choose_operating(samples, alpha, workers, report)
     return SingleLevelModel(
         alpha={cue.name: weight for cue, weight in zip(cues, alpha.tolist(), strict=True)},

@@ -18,6 +18,8 @@ from .views import Change, Views
 _CHROMATICITY_KNEES = (2, 8, 32)
 _BRIGHTNESS_KNEES = (4, 16, 64)
 _TEXTURE_SIGMA = 4.0
+# Plain brightness steps at objects and shadows alike, so cues that tell which it was go first.
+_AMBIGUOUS = 4.0
 
 
 class Cue(NamedTuple):
@@ -25,6 +27,7 @@ class Cue(NamedTuple):
 
     name: str
     measure: Callable[[Views], Sequence[Any]]
+    reluctance: float = 1.0  # multiplies the precision of its weight's prior
 
 
 def _constant(views: Views) -> list[float]:
@@ -79,21 +82,23 @@ def _per_channel(name: str, view: str, channels: int) -> list[Cue]:
     return [Cue(f"{name} {c}", partial(_channel_step, view, c)) for c in range(channels)]
 
 
-def _per_knee(name: str, step: Step, knees: tuple[int, ...]) -> list[Cue]:
-    return [Cue(f"{name} {knee}%", partial(_near, step, knee)) for knee in knees]
+def _per_knee(name: str, step: Step, knees: tuple[int, ...], reluctance: float = 1.0) -> list[Cue]:
+    return [Cue(f"{name} {knee}%", partial(_near, step, knee), reluctance) for knee in knees]
 
 
 def _context(channels: int) -> list[Cue]:
     colour = [Cue("wide chromaticity", partial(_wide, _chromaticity, 8))] if channels > 1 else []
-    brightness = Cue("wide log-brightness", partial(_wide, _log_brightness, 32))
-    return [*colour, brightness, Cue("texture", _texture)]
+    brightness = Cue("wide log-brightness", partial(_wide, _log_brightness, 32), _AMBIGUOUS)
+    return [*colour, brightness, Cue("texture", _texture, _AMBIGUOUS)]
 
 
 _FAMILIES: dict[str, Callable[[int], list[Cue]]] = {
     "channels": partial(_per_channel, "channel", "raw"),
     "saturated": partial(_per_channel, "saturated", "saturated"),
     "chromaticity": lambda _: _per_knee("chromaticity", _chromaticity, _CHROMATICITY_KNEES),
-    "log-brightness": lambda _: _per_knee("log-brightness", _log_brightness, _BRIGHTNESS_KNEES),
+    "log-brightness": lambda _: _per_knee(
+        "log-brightness", _log_brightness, _BRIGHTNESS_KNEES, _AMBIGUOUS
+    ),
     "shading": lambda _: _per_knee("shading", _shading, _BRIGHTNESS_KNEES),
     "context": _context,
 }

@@ -22,7 +22,12 @@ _LEAST_GAIN = 1e-3
 Expectation = Callable[[GridGraph, int], np.ndarray]
 
 
-def fit(samples: Sequence[Sample], workers: int, report: Callable[[str], object]) -> Summit:
+def fit(
+    samples: Sequence[Sample],
+    reluctances: Sequence[float],
+    workers: int,
+    report: Callable[[str], object],
+) -> Summit:
     """The most probable α, under a Gaussian prior.
 
     Where regions are ordered, GBP is certain: an α that barely gets them right has no gradient,
@@ -43,7 +48,7 @@ def fit(samples: Sequence[Sample], workers: int, report: Callable[[str], object]
     kept, cut = np.sum(run_all(_products, samples, workers), axis=0) / [[[n_kept]], [[n_cut]]]
     # The prior is in units of each cue's size, so it does not matter how a cue is scaled.
     sizes = np.maximum(kept.diagonal(), cut.diagonal())
-    unit = np.diag(np.where(sizes > 0, sizes, 1))
+    unit = np.diag(np.where(sizes > 0, sizes, 1) * reluctances)
     curvature = (kept + cut) / 2 * n_cut * n_kept / (n_cut + n_kept)
     tolerance = max(_LEAST_GAIN, _GAIN_PER_EDGE * (n_cut + n_kept))
 

@@ -1,0 +1,28 @@
+"""Pictures of coloured cells under a shadow, with their labels."""
+
+import numpy as np
+from scipy import ndimage
+
+COLORS = np.array(
+    [(220, 70, 60), (70, 200, 90), (80, 100, 230), (225, 205, 70), (200, 90, 210), (90, 210, 215)]
+)
+
+
+def shadow_scene(seed, noise=5.0, shape=(64, 64)):
+    """The picture, labels that ignore its shadow, and labels that follow it too."""
+    rng = np.random.default_rng(seed)
+    y, x = np.indices(shape) / np.reshape(shape, (2, 1, 1))
+    cells = np.argmin([np.hypot(y - a, x - b) for a, b in rng.random((5, 2))], axis=0)
+    angle = rng.uniform(0, np.pi)
+    shadow = np.abs((y - 0.5) * np.cos(angle) + (x - 0.5) * np.sin(angle)) < 0.17
+    light = np.where(shadow, rng.uniform(0.35, 0.6), 1)[..., None]
+    image = rng.permutation(COLORS)[cells] * light + rng.normal(0, noise, (*shape, 3))
+    return image.clip(0, 255).round().astype(np.uint8), pieces(cells), pieces(2 * cells + shadow)
+
+
+def pieces(labels):
+    numbered = np.zeros(labels.shape, int)
+    for value in np.unique(labels):
+        parts = ndimage.label(labels == value)[0]
+        numbered += np.where(parts, parts + numbered.max(), 0)
+    return numbered
