@@ -32,7 +32,7 @@ def nearest_neighbours(size, k=10, seed=1):
     return tc.Graph.from_sparse(matrix.maximum(matrix.T))
 
 
-def small_graphs(seed=1):
+def small_graphs(seed=2):
     """Sparse and complete graphs whose weights attract, repel or do both, from hot to frozen."""
     rng = np.random.default_rng(seed)
     draws = [
@@ -63,8 +63,8 @@ def against_exact():
 
 def against_long_run(title, graph, temperatures, sweeps=LONG_RUN):
     print(f"\n### {title}: mean error in p\n")
-    print("| T | Mean p | Long run converged | mcmc | Converged | Time | regions | gbp |")
-    print("|---" * 8 + "|")
+    print("| T | Mean p | Long run settled | mcmc | Converged | Time | 24 sweeps | regions | gbp |")
+    print("|---" * 9 + "|")
     for temperature in temperatures:
         truth = tc.typical_cut(
             graph, temperature=temperature, method="mcmc", max_iterations=sweeps, rng=1
@@ -73,13 +73,13 @@ def against_long_run(title, graph, temperatures, sweeps=LONG_RUN):
         results = [tc.typical_cut(graph, temperature=temperature, method="mcmc")]
         seconds = time.perf_counter() - start
         results += [
-            tc.typical_cut(graph, temperature=temperature, method=method)
-            for method in ("regions", "gbp")
+            tc.typical_cut(graph, temperature=temperature, method=method, max_iterations=limit)
+            for method, limit in [("mcmc", 24), ("regions", None), ("gbp", None)]
         ]
-        mcmc, regions, gbp = (np.abs(p_of(result) - p_of(truth)).mean() for result in results)
+        mcmc, *others = (f"{np.abs(p_of(run) - p_of(truth)).mean():.3f}" for run in results)
         print(
-            f"| {temperature} | {p_of(truth).mean():.2f} | {truth.converged} | {mcmc:.3f} | "
-            f"{results[0].converged} | {seconds:.1f} s | {regions:.3f} | {gbp:.3f} |",
+            f"| {temperature} | {p_of(truth).mean():.2f} | {truth.converged} | {mcmc} | "
+            f"{results[0].converged} | {seconds:.1f} s | {' | '.join(others)} |",
             flush=True,
         )
 
@@ -92,6 +92,5 @@ def main():
     against_long_run("1,000 points", points, [0.5, 1, 1.4, 1.6, 1.7, 1.8, 2, 3])
     signed = random_volume(12, -0.5, 2)
     against_long_run("12³, weights from -0.5 to 2", signed, [0.5, 0.8, 0.9, 1, 1.5], 15_000)
-    against_long_run(
-        "48³, weights from 0 to 2", random_volume(48, 0, 2), [1.1, 1.25, 1.3, 1.35, 1.5], 1500
-    )
+    across = [1.1, 1.25, 1.3, 1.33, 1.36, 1.5]
+    against_long_run("32³, weights from 0 to 2", random_volume(32, 0, 2), across, 3000)

@@ -9,7 +9,7 @@ from .compiling import helper, kernel
 from .graph import Edges, Graph, GridGraph
 
 _BATCH = 4096
-_SLAB_NODES = 1 << 16
+_SLAB_NODES = 1 << 15
 
 
 class Batch(NamedTuple):
@@ -208,8 +208,11 @@ def _positions(flags: np.ndarray, length: int, found: np.ndarray) -> int:
     return count
 
 
-def crossing_edges(graph: Graph, labels: np.ndarray) -> Edges:
-    """The edges of positive weight between two labels, with those labels for ends."""
+def crossing_edges(graph: Graph, labels: np.ndarray, needed: np.ndarray | None = None) -> Edges:
+    """The edges of positive weight between two labels, with those labels for ends.
+
+    Given a flag for each label, those with neither end `needed` may be left out.
+    """
     if type(graph) is GridGraph:
         planes = graph.planes().reshape(len(graph.offsets), -1)
         return Edges(*_crossing_on_grid(planes, graph.steps, labels))
@@ -217,6 +220,8 @@ def crossing_edges(graph: Graph, labels: np.ndarray) -> Edges:
     for first, second, weights, _ in edge_batches(graph):
         a, b = labels[first], labels[second]
         crossing = np.flatnonzero((a != b) & (weights > 0))
+        if needed is not None:
+            crossing = crossing[needed[a[crossing]] | needed[b[crossing]]]
         parts.append(Edges(a[crossing], b[crossing], weights[crossing]))
     return Edges(*map(np.concatenate, zip(*parts, strict=True)))
 

@@ -23,7 +23,8 @@ def typical_labels(correlations: Graph, min_size: int) -> np.ndarray:
     """The components of the edges with p ≥ 1/2, with those under `min_size` absorbed."""
     labels, count = components(correlations, 0.5)
     if min_size > 1:
-        table = _absorb(label_sizes(labels, count), *crossing_edges(correlations, labels), min_size)
+        sizes = label_sizes(labels, count)
+        table = _absorb(sizes, *crossing_edges(correlations, labels, sizes < min_size), min_size)
         relabel(labels, table, labels)
     return labels.reshape(correlations.shape)
 

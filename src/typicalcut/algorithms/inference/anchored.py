@@ -5,12 +5,14 @@ A region acts as one more node, joined to each member by an edge whose g is that
 Different regions have different states however many meet, where q states would run out.
 """
 
+import math
 from typing import Any
 
 import numpy as np
 
-from ...foundations.compiling import helper, kernel
+from ...foundations.compiling import Kernel, helper, kernel
 from ...foundations.graph import Graph, GridGraph, edges_present
+from ...foundations.lanes import LANES, larger, load, smaller, store
 from ...foundations.partition import Batch, edge_batches, plane_batches
 from .listed import inference_on, nodes_kept
 from .regions import find_regions
@@ -46,7 +48,7 @@ class _Anchors:
         """Update every node from the sweep before, and return the total change."""
         fresh = np.ones_like(self.looseness)
         for batch in edge_batches(graph):
-            to_first, to_second = _messages(*self._at_ends(batch))
+            to_first, to_second = self._apply(_messages, batch)
             with np.errstate(over="ignore", under="ignore"):
                 for nodes, messages in ((batch.first, to_first), (batch.second, to_second)):
                     if isinstance(nodes, slice):
@@ -58,14 +60,19 @@ class _Anchors:
         return float(np.subtract(fresh, old, out=old).sum())
 
     def correlations(self, batch: Batch) -> np.ndarray:
-        return _beliefs(*self._at_ends(batch))
+        return self._apply(_beliefs, batch)[0]
 
-    def _at_ends(self, batch: Batch) -> tuple[Any, ...]:
+    def _apply(self, rule: Kernel, batch: Batch) -> np.ndarray:
+        """Run a kernel on rows of: the looseness of each end, g, and 1 if inside a region."""
         first, second, weights, _ = batch
-        g = np.empty(len(weights), np.float32)
-        edge_ratios(weights, self.temperature, self.q, out=g)
-        inside = self.regions[first] == self.regions[second]
-        return g, inside, self.looseness[first], self.looseness[second], np.float32(self.q)
+        table = np.empty((4, math.ceil(len(weights) / LANES) * LANES), np.float32)
+        table[:, len(weights) :] = 1
+        rows = table[:, : len(weights)]
+        rows[0], rows[1] = self.looseness[first], self.looseness[second]
+        edge_ratios(weights, self.temperature, self.q, out=rows[2])
+        rows[3] = self.regions[first] == self.regions[second]
+        rule(table, float(self.q))
+        return rows[:2]
 
 
 class _GridCorrelations(GridGraph):
@@ -92,44 +99,40 @@ class _GridCorrelations(GridGraph):
 
 
 @helper
-def _without_edge(a: Any, b: Any, g: Any, q: Any) -> tuple[Any, Any]:
-    """The looseness of each end without what the other sent it, which is worked out afresh."""
-    one = np.float32(1)
+def _read(table: np.ndarray, at: int, q: float) -> tuple[Any, Any, Any, Any, Any]:
+    """The edges' g and whether each is inside a region; the g that carries messages; and the
+    looseness of each end without what the other sent it, which is worked out afresh."""
+    width = table.shape[1]
+    a, b = load(table, at), load(table, width + at)
+    g, inside = load(table, 2 * width + at), load(table, 3 * width + at)
+    tie = _where(inside, g, 1)
     without_a, without_b = a, b
     for _ in range(_INVERSIONS):
-        from_a, from_b = _series(without_a, g, q), _series(without_b, g, q)
-        without_a, without_b = min(a / from_b, one), min(b / from_a, one)
-    return without_a, without_b
+        from_a, from_b = series(without_a, tie, q), series(without_b, tie, q)
+        without_a, without_b = smaller(a / from_b, 1), smaller(b / from_a, 1)
+    return g, inside, tie, without_a, without_b
 
 
 @helper
-def _series(a: Any, b: Any, q: Any) -> Any:
-    return np.float32(series(a, b, q))
+def _where(flags: Any, if_one: Any, if_zero: Any) -> Any:
+    return flags * if_one + (1 - flags) * if_zero
 
 
 @kernel
-def _messages(
-    g: np.ndarray, inside: np.ndarray, first: np.ndarray, second: np.ndarray, q: Any
-) -> tuple[np.ndarray, np.ndarray]:
-    to_first, to_second = np.empty_like(g), np.empty_like(g)
-    for edge in range(len(g)):
-        tie = g[edge] if inside[edge] else np.float32(1)
-        a, b = _without_edge(first[edge], second[edge], tie, q)
-        to_first[edge], to_second[edge] = _series(b, tie, q), _series(a, tie, q)
-    return to_first, to_second
+def _messages(table: np.ndarray, q: float) -> None:
+    """Replace the looseness of each end by the message that it receives."""
+    for at in range(0, table.shape[1], LANES):
+        _, _, tie, a, b = _read(table, at, q)
+        store(table, at, series(b, tie, q))
+        store(table, table.shape[1] + at, series(a, tie, q))
 
 
 @kernel
-def _beliefs(
-    g: np.ndarray, inside: np.ndarray, first: np.ndarray, second: np.ndarray, q: Any
-) -> np.ndarray:
-    p = np.empty_like(g)
-    for edge in range(len(g)):
-        tie = g[edge] if inside[edge] else np.float32(1)
-        a, b = _without_edge(first[edge], second[edge], tie, q)
+def _beliefs(table: np.ndarray, q: float) -> None:
+    """Replace the first row by p(i, j), which stays under 1/2 between regions."""
+    for at in range(0, table.shape[1], LANES):
+        g, inside, _, a, b = _read(table, at, q)
+        around = series(a, b, q)
         # Between two regions, the way round has one more edge, whose ends surely differ.
-        around = _series(a, b, q)
-        around = around if inside[edge] else _series(around, np.float32(1e7), q)
-        belief = np.float32(same_segment(parallel(g[edge], around), q))
-        p[edge] = belief if inside[edge] else min(belief, np.float32(0.49))
-    return p
+        around = _where(inside, around, series(around, 1e7, q))
+        store(table, at, smaller(same_segment(parallel(g, around), q), larger(inside, 0.49)))

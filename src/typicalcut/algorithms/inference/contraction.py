@@ -23,26 +23,26 @@ class Contacts(NamedTuple):
 
 
 @kernel
-def contacts_between(
+def add_contacts(
     regions: np.ndarray,
     wanted: np.ndarray,
     first: np.ndarray,
     second: np.ndarray,
     couplings: np.ndarray,
     short: bool,
-) -> Contacts:
-    """Sum the edges between each two regions that are both `wanted`."""
-    size, count = len(first), 0
-    found = Contacts(
-        np.empty(size, np.int32), np.empty(size, np.int32), np.empty((size, 3), np.float32)
-    )
-    for edge in range(size):
+    found: Contacts,
+) -> int:
+    """Sum the edges between each two `wanted` regions into `found`, and count the rows used."""
+    count = 0
+    for edge in range(len(first)):
         a, b = regions[np.uint32(first[edge])], regions[np.uint32(second[edge])]
         to = np.uint32(count)
         found.first[to], found.second[to], found.totals[to, SUM] = a, b, couplings[edge]
         found.totals[to, COUNT], found.totals[to, TOUCHING] = 1, short
         count += (a != b) & (couplings[edge] != 0) & wanted[np.uint32(a)] & wanted[np.uint32(b)]
-    return pooled(Contacts(found.first[:count], found.second[:count], found.totals[:count]))
+    return len(
+        pooled(Contacts(found.first[:count], found.second[:count], found.totals[:count])).first
+    )
 
 
 @kernel
@@ -50,7 +50,7 @@ def pooled(contacts: Contacts) -> Contacts:
     """Add up, in place, the rows of the same pair, and drop those of a region with itself."""
     first, second, totals = contacts
     bits, count = 1, 0
-    while 1 << bits < 2 * len(first):
+    while 1 << bits < 1.5 * len(first):
         bits += 1
     rows, last = np.full(1 << bits, -1, np.int32), (1 << bits) - 1
     for row in range(len(first)):

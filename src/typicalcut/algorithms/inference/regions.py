@@ -13,12 +13,13 @@ from ...foundations.compiling import kernel
 from ...foundations.graph import Graph, GridGraph, axis_offsets
 from ...foundations.parallel import run_all
 from ...foundations.partition import edge_batches, label_sizes, relabel
-from .contraction import SUM, Contacts, contacts_between, contract, pooled, typical_attraction
+from .contraction import SUM, Contacts, add_contacts, contract, pooled, typical_attraction
 from .listed import clipped_couplings
 
 _BLOCKS = {2: (128, 128), 3: (16, 32, 32)}
 _BLOCK_ROUNDS, _BLOCK_RATE = 5, 2.5
 _RATES = (16, 8, 4, 2, 1)  # Surest merges first: a large region has more evidence to go on.
+_POOLED_ROWS = 1 << 17
 _REFINEMENTS = 2
 _STRONGEST = 1e6
 
@@ -93,15 +94,23 @@ def _contacts(
     for batch in edge_batches(graph):
         if batch.plane in short:
             _mark_attracted(regions, *batch.edges(), attracted)
-    parts = [Contacts(np.empty(0, np.int32), np.empty(0, np.int32), np.empty((0, 3), np.float32))]
+    # Pages of these that are never written take no memory.
+    room = len(graph.offsets) * graph.n_nodes if isinstance(graph, GridGraph) else graph.n_edges
+    found = Contacts(np.empty(room, np.int32), np.empty(room, np.int32), np.empty((room, 3), "f4"))
+    settled = filled = 0
     for batch in edge_batches(graph):
         first, second, weights = batch.edges()
-        couplings = _couplings(weights, temperature)
-        found = contacts_between(regions, attracted, first, second, couplings, batch.plane in short)
-        parts.append(Contacts(*map(np.copy, found)))
-    joined = Contacts(*map(np.concatenate, zip(*parts, strict=True)))
-    del parts
-    return pooled(joined)
+        couplings, free = _couplings(weights, temperature), _rows(found, filled, room)
+        filled += add_contacts(
+            regions, attracted, first, second, couplings, batch.plane in short, free
+        )
+        if filled - settled > _POOLED_ROWS:
+            settled = filled = settled + len(pooled(_rows(found, settled, filled)).first)
+    return pooled(_rows(found, 0, filled))
+
+
+def _rows(contacts: Contacts, start: int, stop: int) -> Contacts:
+    return Contacts(*(column[start:stop] for column in contacts))
 
 
 @kernel
