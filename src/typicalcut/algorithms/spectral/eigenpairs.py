@@ -9,16 +9,16 @@ from ...foundations.memory import aligned_floats
 from ...foundations.parallel import run_all, spans
 from .levels import Level
 from .multigrid import COARSEST, Multigrid, dense_eigenpairs
-from .panels import inner_products, recombine, residuals, unpack
+from .panels import inner_products, rayleigh_quotients, recombine, residuals, unpack
 
-TOLERANCE = 1e-3
+TOLERANCE = 1e-3  # on the energy of the error in a vector, relative to its shifted eigenvalue
 _MAX_ITERATIONS = 500
 _COARSE_ITERATIONS = 2
 _SMALLEST_SHIFT = 1e-9
-_SHIFT = 0.1
-_DEPENDENT = 1e-5
-_SPARE = 2
-_JOB = 16384
+_SHIFT = 0.1  # of the largest wanted eigenvalue; it stops weak links from amplifying rounding
+_DEPENDENT = 1e-3  # directions with less of their own than this are rounding
+_SPARE = 2  # vectors beyond the wanted ones speed up the last of those
+_JOB = 16384  # rows; sums are split the same way for any number of threads
 
 
 class Eigenpairs(NamedTuple):
@@ -42,7 +42,7 @@ def lowest_eigenpairs(finest: Level, count: int, workers: int) -> Eigenpairs:
     if finest.size <= dense_limit:
         values, vectors = dense_eigenpairs(finest)
         return Eigenpairs(values[:count], (scale * vectors.T[:count]).astype(np.float32, order="C"))
-    grid = Multigrid(finest)
+    grid = Multigrid(finest, panels)
     start = max(depth for depth, level in enumerate(grid.levels) if level.size > 2 * width)
     level = grid.levels[start]
     if level is grid.levels[-1]:
@@ -53,13 +53,13 @@ def lowest_eigenpairs(finest: Level, count: int, workers: int) -> Eigenpairs:
         values = np.ones(width)
         vectors = np.random.default_rng(0).normal(size=(level.size, width))
     values = values[:width]
-    # Three sets of panels: the vectors, their corrections, and their last steps.
-    basis = aligned_floats((3, panels, level.size, LANES))
+    # Four sets of panels: the vectors, their corrections, their last steps and their residuals.
+    basis = aligned_floats((4, panels, level.size, LANES))
     basis[0] = vectors[:, :width].reshape(-1, panels, LANES).swapaxes(0, 1)
     for depth in range(start, -1, -1):
         level = grid.levels[depth]
         if depth < start:
-            coarse, basis = basis[0], aligned_floats((3, panels, level.size, LANES))
+            coarse, basis = basis[0], aligned_floats((4, panels, level.size, LANES))
             np.take(coarse, grid.groups[depth], axis=1, out=basis[0], mode="clip")
             del coarse
         elif level.size <= dense_limit:
@@ -69,9 +69,13 @@ def lowest_eigenpairs(finest: Level, count: int, workers: int) -> Eigenpairs:
         while error > TOLERANCE and iterations < (_COARSE_ITERATIONS if depth else _MAX_ITERATIONS):
             values, error = _improve(grid, depth, basis, values, count, workers)
             iterations += 1
+    del grid
+    # Values taken from the vectors themselves are free of the rounding in the last mix.
+    values = np.concatenate([rayleigh_quotients(finest, panel) for panel in basis[0]])
+    order = np.argsort(values, kind="stable")[:count]
     vectors = np.empty((count, finest.size), np.float32)
-    unpack(basis[0], scale, vectors)
-    return Eigenpairs(values[:count], vectors, bool(error <= TOLERANCE), iterations)
+    unpack(basis[0], order, scale, vectors)
+    return Eigenpairs(values[order], vectors, bool(error <= TOLERANCE), iterations)
 
 
 def _seed_specks(level: Level, steps: np.ndarray) -> None:
@@ -91,16 +95,15 @@ def _improve(
     shift = max(_SHIFT * values[count - 1], _SMALLEST_SHIFT)
 
     def correct(panel: int) -> None:
-        wrong = aligned_floats((level.size, LANES))
         own = values[panel * LANES :][:LANES].astype(np.float32)
-        residuals(level, basis[0, panel], own, wrong)
-        grid.solve(depth, shift, wrong, basis[1, panel])
+        residuals(level, basis[0, panel], own, basis[3, panel])
+        grid.solve(depth, panel, shift, basis[3, panel], basis[1, panel])
 
     jobs = spans(level.size, min(64, level.size // _JOB))
     run_all(correct, range(basis.shape[1]), workers if len(jobs) > 1 else 1)
-    panels = basis.reshape(-1, level.size, LANES)
+    panels = basis[:3].reshape(-1, level.size, LANES)
     parts = run_all(lambda span: inner_products(level, panels, *span), jobs, workers)
-    energy, mass, sums = (sum(terms) for terms in zip(*parts, strict=True))
+    energy, mass, sums = (np.sum(terms, axis=0) for terms in zip(*parts, strict=True))
     means = sums / level.masses.sum(dtype=np.float64)
     wanted = np.arange(count)
     errors = energy[width + wanted, wanted] - values[:count] * mass[width + wanted, wanted]

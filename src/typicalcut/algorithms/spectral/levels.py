@@ -39,7 +39,9 @@ def coarsened(level: Level) -> tuple[np.ndarray, Level]:
     """Each node's group, and the graph of the groups, which is at most half the size."""
     groups, count = _group(level)
     masses = np.bincount(groups, level.masses, count).astype(np.float32)
-    return groups, Level(*_rows(count, *_edges_between(level, groups, count)), masses)
+    edges = _edges_between(level, groups, count)
+    starts, middles, neighbours, weights, degrees = _rows(count, *edges)
+    return groups, Level(starts, middles, neighbours, weights, degrees, masses)
 
 
 @helper

@@ -26,29 +26,30 @@ def dense_eigenpairs(level: Level) -> tuple[np.ndarray, np.ndarray]:
 class Multigrid:
     """Levels from fine to coarse; `groups[depth]` maps the nodes of one to those of the next."""
 
-    def __init__(self, finest: Level) -> None:
+    def __init__(self, finest: Level, panels: int) -> None:
         self.levels, self.groups = [finest], []
         while self.levels[-1].size > COARSEST:
             groups, level = coarsened(self.levels[-1])
             self.groups.append(groups)
             self.levels.append(level)
         self.values, self.vectors = dense_eigenpairs(self.levels[-1])
+        self._scratch = [aligned_floats((panels, 4, own.size, LANES)) for own in self.levels[1:]]
 
-    def solve(self, depth: int, shift: float, b: np.ndarray, x: np.ndarray) -> None:
-        """Fill the panel `x`, on the level at `depth`."""
+    def solve(self, depth: int, panel: int, shift: float, b: np.ndarray, x: np.ndarray) -> None:
+        """Fill `x`, on the level at `depth`. Calls for different panels may run at once."""
         level = self.levels[depth]
         if depth == len(self.groups):
             x[:] = self.vectors @ (self.vectors.T @ b / (self.values + shift)[:, None])
             return
         coarse, groups = self.levels[depth + 1], self.groups[depth]
-        rest, first, pushed, second = aligned_floats((4, coarse.size, LANES))
+        rest, first, pushed, second = self._scratch[depth][panel]
         _sweep_forward(level, shift, b, x, groups, rest)
-        self.solve(depth + 1, shift, rest, first)
+        self.solve(depth + 1, panel, shift, rest, first)
         if depth + 1 < len(self.groups):
             energy = _step(coarse, shift, first, pushed, rest)
             # A second visit pays only where the levels shrink faster than the visits grow.
             if 2.5 * coarse.size < level.size:
-                self.solve(depth + 1, shift, rest, second)
+                self.solve(depth + 1, panel, shift, rest, second)
                 _conjugate_step(coarse, shift, first, pushed, energy, second, rest)
         _sweep_back(level, shift, b, x, groups, first)
 

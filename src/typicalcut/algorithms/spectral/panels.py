@@ -21,6 +21,26 @@ def residuals(level: Level, panel: np.ndarray, values: np.ndarray, out: np.ndarr
 
 
 @kernel
+def rayleigh_quotients(level: Level, panel: np.ndarray) -> np.ndarray:
+    """yᵀ (D - W) y / yᵀ masses y for each vector y of the panel, from sums of squares only."""
+    terms, sums = np.empty((2, LANES), np.float32), np.zeros((2, LANES))
+    for node in range(len(panel)):
+        own = load(panel, node * LANES)
+        energy = own * 0
+        for entry in range(level.starts[node], level.middles[node]):
+            step = own - load(panel, level.neighbours[np.uint64(entry)] * LANES)
+            energy = energy + step * level.weights[np.uint64(entry)] * step
+        store(terms, 0, energy)
+        store(terms, LANES, own * level.masses[node] * own)
+        for lane in range(LANES):
+            sums[0, lane] += terms[0, lane]
+            sums[1, lane] += terms[1, lane]
+    for lane in range(LANES):
+        sums[0, lane] /= sums[1, lane]
+    return sums[0]
+
+
+@kernel
 def inner_products(
     level: Level, panels: np.ndarray, start: int, stop: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -106,10 +126,11 @@ def _add_product(left: np.ndarray, mix: np.ndarray, corner: int, out: np.ndarray
 
 
 @kernel
-def unpack(panels: np.ndarray, scale: float, vectors: np.ndarray) -> None:
-    """Copy the panels' first vectors, scaled, into the rows of `vectors`."""
+def unpack(panels: np.ndarray, chosen: np.ndarray, scale: float, vectors: np.ndarray) -> None:
+    """Copy the panels' chosen vectors, scaled, into the rows of `vectors`."""
     size = vectors.shape[1]
     for top in range(0, size, _ROWS):
         for index in range(len(vectors)):
+            panel, lane = panels[chosen[index] // LANES], chosen[index] % LANES
             for node in range(top, min(top + _ROWS, size)):
-                vectors[index, node] = scale * panels[index // LANES, node, index % LANES]
+                vectors[index, np.uint32(node)] = scale * panel[np.uint32(node), lane]
