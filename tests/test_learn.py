@@ -1,4 +1,5 @@
 import itertools
+from functools import partial
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from typicalcut.cli.main import main
 from typicalcut.workflows.examples import as_examples
 
 Q = likelihood.Q
+learn = partial(tc.learn, basis="color")
 
 
 def covering(model, image, truth, **options):
@@ -72,7 +74,7 @@ def test_a_known_alpha_is_recovered_from_a_sampled_labelling():
     labels = gibbs_labelling(*weights, rng)
     partial = np.where(rng.random(labels.shape) < 0.2, -1, labels)
     for given_labels in (labels, partial):
-        model = tc.learn(image, given_labels, basis="channels", ignore=-1)
+        model = learn(image, given_labels, basis="channels", ignore=-1)
         assert model.converged
         np.testing.assert_allclose(list(model.alpha.values()), alpha, atol=0.15)
 
@@ -89,7 +91,7 @@ def test_the_ascent_finds_the_top_whatever_its_first_guess_at_the_curvature(seed
 
 def test_an_ascent_that_is_cut_short_says_so(monkeypatch):
     monkeypatch.setattr(ascent, "_MAX_STEPS", 1)
-    model = tc.learn(*shadow_scene(0)[:2], basis="channels")
+    model = learn(*shadow_scene(0)[:2], basis="channels")
     assert not model.converged
     assert "not converged" in repr(model)
 
@@ -98,7 +100,7 @@ def test_an_ascent_that_is_cut_short_says_so(monkeypatch):
 @pytest.mark.parametrize(("noise", "new_noise"), [(0, 8), (5, 5), (12, 12), (12, 2)])
 def test_one_image_teaches_it_to_ignore_or_follow_shadows(way, noise, new_noise):
     scene = shadow_scene(noise, noise)
-    model = tc.learn(scene[0], scene[way])
+    model = learn(scene[0], scene[way])
     assert model.converged
     for seed in range(100, 104):
         new = shadow_scene(seed, new_noise, (72, 90))
@@ -107,7 +109,7 @@ def test_one_image_teaches_it_to_ignore_or_follow_shadows(way, noise, new_noise)
 
 @pytest.fixture(scope="module")
 def model():
-    return tc.learn(*shadow_scene(0)[:2])
+    return learn(*shadow_scene(0)[:2])
 
 
 def test_exposure_depth_blur_and_masks_do_not_matter(model):
@@ -141,7 +143,7 @@ def test_several_sizes_people_and_unlabelled_pixels():
     half = np.where(np.indices((64, 64))[0] < 32, second[1], 0)
     images, labels = [first[0], second[0], second[0]], [[first[1], careless], half, half * 0]
     copies = [image.copy() for image in images]
-    models = [tc.learn(images, labels, ignore=0, workers=workers) for workers in (1, 3)]
+    models = [learn(images, labels, ignore=0, workers=workers) for workers in (1, 3)]
     assert models[0] == models[1]
     assert all(map(np.array_equal, images, copies))
     assert covering(models[0], *shadow_scene(3)[:2]) >= 0.95
@@ -149,15 +151,15 @@ def test_several_sizes_people_and_unlabelled_pixels():
 
 def test_only_the_partition_matters_and_not_its_numbers(model):
     image, truth, _ = shadow_scene(0)
-    assert tc.learn(image, truth * -(2**40)) == model
-    assert tc.learn(np.moveaxis(image, -1, 0), [truth, truth * 1.0], channel_axis=0) == model
+    assert learn(image, truth * -(2**40)) == model
+    assert learn(np.moveaxis(image, -1, 0), [truth, truth * 1.0], channel_axis=0) == model
 
 
 def test_separate_objects_may_share_a_label():
     truth = np.zeros((60, 60), bool)
     truth[5:20, 5:25] = truth[35:55, 30:50] = True
     image = 60 + 90 * truth + np.random.default_rng(0).normal(0, 6, truth.shape)
-    model = tc.learn(image, truth)
+    model = learn(image, truth)
     assert model.training_covering > 0.99
     assert tc.segment(image.T, model=model).n_segments == 3
 
@@ -169,7 +171,7 @@ def test_a_large_set_is_learned_from_tiles(monkeypatch):
     examples = as_examples(image, truth, None, "auto")
     tiles = samples.make_samples(examples, basis.built_in_cues([], 3), (1, 1), 1)
     assert 4000 < sum(tile.labellings[0].size for tile in tiles) <= 5000
-    assert covering(tc.learn(image, truth), *shadow_scene(3)[:2]) >= 0.95
+    assert covering(learn(image, truth), *shadow_scene(3)[:2]) >= 0.95
 
 
 def test_volumes():
@@ -179,7 +181,7 @@ def test_volumes():
         cells = np.argmin([((voxels - at) ** 2).sum(-1) for at in rng.random((3, 3)) * 16], axis=0)
         return np.array([50, 120, 220])[cells] + rng.normal(0, 4, cells.shape), cells
 
-    assert covering(tc.learn(*volume(0), spacing=(2, 1, 1)), *volume(1)) >= 0.95
+    assert covering(learn(*volume(0), spacing=(2, 1, 1)), *volume(1)) >= 0.95
 
 
 def hue(image):
@@ -193,7 +195,7 @@ def hue_steps(image):
 def test_a_function_may_describe_pixels_or_edges_in_any_unit():
     image, truth, _ = shadow_scene(0, noise=2)
     functions = (hue, hue_steps, lambda x: tc.Graph.from_grid(hue_steps(x)), lambda x: hue(x) * 1e4)
-    models = [tc.learn(image, truth, basis=[function]) for function in functions]
+    models = [learn(image, truth, basis=[function]) for function in functions]
     assert list(models[0].alpha) == ["constant", "hue"]
     for model, unit in zip(models, (1, 1, 1, 1e4), strict=True):
         alpha = np.array(list(model.alpha.values())) * (1, unit)
@@ -203,16 +205,16 @@ def test_a_function_may_describe_pixels_or_edges_in_any_unit():
 
 def test_saturated_colours_do_not_change_with_the_light():
     image, truth, _ = shadow_scene(0, noise=1)
-    model = tc.learn(image, truth, basis="saturated")
+    model = learn(image, truth, basis="saturated")
     assert covering(model, *shadow_scene(3, noise=1)[:2]) >= 0.95
 
 
 def test_progress(capsys):
     lines = []
-    tc.learn(*shadow_scene(0)[:2], progress=lines.append)
+    learn(*shadow_scene(0)[:2], progress=lines.append)
     assert any("step" in line for line in lines)
     assert not capsys.readouterr().err
-    tc.learn(*shadow_scene(0)[:2], progress=True)
+    learn(*shadow_scene(0)[:2], progress=True)
     assert lines[-1] in capsys.readouterr().err
 
 
@@ -239,12 +241,13 @@ IMAGE, TRUTH, _ = shadow_scene(0, shape=(20, 24))
         (IMAGE[..., 0], TRUTH, {"basis": "chromaticity"}, "needs colour"),
         (IMAGE, TRUTH, {"basis": lambda x: x[1:]}, "<lambda> must be an array of shape"),
         (IMAGE, TRUTH, {"basis": lambda x: None}, "real numbers"),
-        (IMAGE, TRUTH, {"basis": lambda x: x + np.inf}, "NaN or infinite"),
+        (IMAGE, TRUTH, {"basis": lambda x: x + np.inf}, "NaN, infinite"),
+        (IMAGE, TRUTH, {"basis": lambda x: x * 1e25}, "huge"),
     ],
 )
 def test_bad_input_is_named(images, labels, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
-        tc.learn(images, labels, **options)
+        learn(images, labels, **options)
 
 
 @pytest.fixture

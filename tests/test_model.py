@@ -17,7 +17,7 @@ IMAGE, TRUTH, _ = shadow_scene(0, shape=(32, 40))
 
 @pytest.fixture(scope="module")
 def model():
-    return tc.learn(IMAGE, TRUTH)
+    return tc.learn(IMAGE, TRUTH, basis="color")
 
 
 @pytest.fixture(scope="module")

@@ -20,6 +20,7 @@ _BRIGHTNESS_KNEES = (4, 16, 64)
 _TEXTURE_SIGMA = 4.0
 # Plain brightness steps at objects and shadows alike, so cues that tell which it was go first.
 _AMBIGUOUS = 4.0
+_LARGEST = 1e15  # Sums of squares must fit in float32.
 
 
 class Cue(NamedTuple):
@@ -170,6 +171,6 @@ def cue_planes(
             with np.errstate(over="ignore"):
                 planes[axis][views.ends[axis][0]] = values / spacing[axis]
         np.copyto(planes, 0, where=absent)
-        if not np.isfinite([planes.min(), planes.max()]).all():
-            raise ValueError(f"the basis function {cue.name} gave NaN or infinite values")
+        if not -_LARGEST < planes.min() <= planes.max() < _LARGEST:
+            raise ValueError(f"the basis function {cue.name} gave NaN, infinite or huge values")
         yield planes

@@ -14,7 +14,7 @@ from .basis import Cue, cue_planes
 
 # By the number of axes. Beyond this many pixels, learning uses a spread of tiles.
 _MAX_PIXELS = {2: 1 << 21, 3: 1 << 17}
-_TILE_SIDE = {2: 256, 3: 32}
+_TILE_SIDE = {2: 512, 3: 32}
 
 Window = tuple[slice, ...]
 

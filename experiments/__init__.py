@@ -1,0 +1,1 @@
+"""The experiments of the GBP typical cut paper, redone with the public API."""
