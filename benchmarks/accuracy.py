@@ -2,6 +2,7 @@
 
 import itertools
 import time
+from importlib.resources import files
 
 import numpy as np
 from scipy import sparse, spatial
@@ -63,8 +64,8 @@ def against_exact():
 
 def against_long_run(title, graph, temperatures, sweeps=LONG_RUN):
     print(f"\n### {title}: mean error in p\n")
-    print("| T | Mean p | Long run settled | mcmc | Converged | Time | 24 sweeps | regions | gbp |")
-    print("|---" * 9 + "|")
+    print("| T | Mean p | Long run settled | mcmc | Converged | Time | regions | gbp |")
+    print("|---" * 8 + "|")
     for temperature in temperatures:
         truth = tc.typical_cut(
             graph, temperature=temperature, method="mcmc", max_iterations=sweeps, rng=1
@@ -73,8 +74,8 @@ def against_long_run(title, graph, temperatures, sweeps=LONG_RUN):
         results = [tc.typical_cut(graph, temperature=temperature, method="mcmc")]
         seconds = time.perf_counter() - start
         results += [
-            tc.typical_cut(graph, temperature=temperature, method=method, max_iterations=limit)
-            for method, limit in [("mcmc", 24), ("regions", None), ("gbp", None)]
+            tc.typical_cut(graph, temperature=temperature, method=method)
+            for method in ("regions", "gbp")
         ]
         mcmc, *others = (f"{np.abs(p_of(run) - p_of(truth)).mean():.3f}" for run in results)
         print(
@@ -94,3 +95,8 @@ def main():
     against_long_run("12³, weights from -0.5 to 2", signed, [0.5, 0.8, 0.9, 1, 1.5], 15_000)
     across = [1.1, 1.25, 1.3, 1.33, 1.36, 1.5]
     against_long_run("32³, weights from 0 to 2", random_volume(32, 0, 2), across, 3000)
+    against_long_run("48³, the same", random_volume(48, 0, 2), [1.3, 1.34, 1.36, 1.38], 2500)
+    against_long_run("15,000 points", nearest_neighbours(15_000), [1, 1.6, 1.9, 2.1, 2.3, 3], 3000)
+    photo = tc.read_image(files("typicalcut") / "data" / "coffee.jpg")[::3, ::3]
+    eight = tc.color_affinity(photo, radius=1.5)
+    against_long_run("A photo, 8-connected", eight, [0.03, 0.06, 0.12, 0.25], 3000)

@@ -150,6 +150,7 @@ def test_the_default_method_suits_the_graph():
     assert method([(1, 0), (0, 1)], (50, 50), -1) == "gbp"
     assert method([(1, 0), (0, 2)], (50, 50), 1) == "mcmc"
     assert method([(1, 0), (0, 2)], (50, 50), -1) == "regions"
+    assert method([(1, 0), (0, 2)], (600, 600), 1) == "regions"
     assert method(OFFSETS, (5, 5, 5), -1) == "mcmc"
 
 

@@ -17,7 +17,7 @@ from ..inference.listed import nodes_kept
 from ..inference.sampler import sample
 from .linkage import single_linkage, typical_labels
 
-_SAMPLED_NODES = 2048
+_SAMPLED_EDGES, _SAMPLED_SIGNED_NODES = 500_000, 2048
 _SPECK = 32
 
 
@@ -46,14 +46,15 @@ def typical_cut(
         The number of states, at least 2. It does not limit the number of segments.
     method : {"gbp", "mcmc", "regions", "exact"}, optional
         How to compute p(i, j); `result.method` says which ran. The default is "gbp" on a
-        4-connected 2D grid, "regions" on any other graph that has negative weights and over
-        2,048 nodes, and otherwise "mcmc". "exact" takes up to 18 nodes.
+        4-connected 2D grid, "mcmc" on other graphs of up to 500,000 edges (and 2,048 nodes if
+        a weight is negative), and "regions" on larger ones. "exact" takes up to 18 nodes.
     max_iterations : int, optional
         The most sweeps to run. The paper used 10; the default runs to convergence.
         "mcmc" runs just this many in each chain, and by default fewer the larger the graph.
     min_size : int, optional
         Segments with fewer nodes join the neighbour to which they have their surest edge.
-        By default none do, except that "regions" on a grid absorbs specks of under 32 nodes.
+        By default none do, except that "regions" on a grid with negative weights absorbs
+        specks of under 32 nodes.
     rng : int or numpy.random.Generator
         The seed of "mcmc". The other methods draw no random numbers.
     workers : int, optional
@@ -103,11 +104,14 @@ def _is_plain_picture(graph: Graph) -> TypeGuard[GridGraph]:
 def _default_method(graph: Graph) -> str:
     if _is_plain_picture(graph):
         return "gbp"
-    return "regions" if nodes_kept(graph) > _SAMPLED_NODES and graph.repulsion > 0 else "mcmc"
+    # A chain long enough to beat "regions" is slow on many edges. And with repulsion, a large
+    # graph has more touching segments than q states can keep apart.
+    few_nodes = nodes_kept(graph) <= (_SAMPLED_SIGNED_NODES if graph.repulsion else _SAMPLED_EDGES)
+    return "mcmc" if few_nodes and graph.n_edges <= _SAMPLED_EDGES else "regions"
 
 
 def _default_min_size(graph: Graph, method: str) -> int:
     """Networks give the voxels of a membrane no neighbour, which would make each a segment."""
-    if method == "regions" and isinstance(graph, GridGraph):
+    if method == "regions" and isinstance(graph, GridGraph) and graph.repulsion:
         return min(_SPECK, nodes_kept(graph) // 512)
     return 1

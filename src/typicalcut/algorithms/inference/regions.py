@@ -1,4 +1,4 @@
-"""Find the regions that a graph with repulsion falls into when it is cold.
+"""Find the regions that a graph falls into when it is cold.
 
 Blocks of a grid are first merged into fragments on their own, which keeps the work in the cache.
 """

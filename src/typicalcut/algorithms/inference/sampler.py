@@ -14,8 +14,7 @@ from .result import Inference
 _TYPICAL_ERROR, _WORST_ERROR = 0.005, 0.025  # standard errors of a run that has converged
 _PRECISE = 0.002  # a run of the default length stops early if no standard error is above this
 _BUDGET = 50_000_000  # visits to an edge or a node, per chain
-_FEWEST_SWEEPS, _MOST_SWEEPS = 24, 128_000
-_LONG_RUN = 400  # sweeps
+_LONG_RUN, _MOST_SWEEPS = 400, 128_000  # the default length lies between these
 _TEMPERED_NODES, _MOST_REPLICAS = 128, 24
 _CALL = 3_000_000  # visits between chances for Ctrl-C
 
@@ -39,7 +38,7 @@ def sample(
     del weights
     coldness = _ladder(model, size)
     visits = (len(first) + size) * len(coldness)
-    limit = max_iterations or min(max(_BUDGET // visits, _FEWEST_SWEEPS), _MOST_SWEEPS)
+    limit = max_iterations or min(max(_BUDGET // visits, _LONG_RUN), _MOST_SWEEPS)
     # Near a first-order transition, chains that began in order and in disorder disagree until
     # both have forgotten that. Order melts far sooner than it forms, so short runs start there.
     starts = [True, False, True, False] if limit >= _LONG_RUN else [True, True]
