@@ -5,6 +5,7 @@ import logging
 import os
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -15,9 +16,12 @@ from PIL import Image
 
 import typicalcut as tc
 from typicalcut.cli import outputs
+from typicalcut.cli.journal import JOURNAL_NAME
 from typicalcut.cli.main import main
 from typicalcut.cli.naming import Source, name_results
 from typicalcut.foundations.drawing import overlay
+
+BOOKKEEPING = ("summary.csv", JOURNAL_NAME)
 
 
 @pytest.fixture(autouse=True)
@@ -37,12 +41,18 @@ def save(name, pixels=None):
 
 
 def listing(folder):
-    files = (path for path in Path(folder).rglob("*") if path.is_file())
+    files = (
+        path for path in Path(folder).rglob("*") if path.is_file() and path.name not in BOOKKEEPING
+    )
     return sorted(path.relative_to(folder).as_posix() for path in files)
 
 
 def results(*names):
     return sorted(f"{name}.{kind}.png" for name in names for kind in ["labels", "overlay"])
+
+
+def write(base, image, labels, **options):
+    return outputs.write_results(Path(base), outputs.encode_results(image, labels, **options))
 
 
 def run(line):
@@ -62,13 +72,44 @@ def test_one_picture_with_every_result(capsys):
 
 def test_mean_colours_and_table_of_known_segments():
     labels = np.where(two_colors()[..., 0] == 200, 1, 2)
-    outputs.write_results(Path("out/a"), two_colors(), labels, mean_colors=True, csv=True)
+    write("out/a", two_colors(), labels, mean_colors=True, csv=True)
     assert_array_equal(tc.read_image("out/a.mean-colors.png"), two_colors())
     assert Path("out/a.segments.csv").read_text().splitlines() == [
         "label,area,centroid_y,centroid_x,min_y,min_x,max_y,max_x,mean_0,mean_1,mean_2",
         "1,600,14.5,9.5,0,0,29,19,200,30,30",
         "2,600,14.5,29.5,0,20,29,39,20,60,220",
     ]
+
+
+def test_the_table_gives_each_label_its_confidence():
+    write("a", np.ones((1, 3)), np.array([[2, 0, 1]]), csv=True, confidence=np.float32([0.9, 0.25]))
+    rows = [line.split(",") for line in Path("a.segments.csv").read_text().splitlines()]
+    assert [(row[0], row[-1]) for row in rows] == [
+        ("label", "confidence"),
+        ("1", "0.9"),
+        ("2", "0.25"),
+    ]
+
+
+@pytest.mark.parametrize("shape", [(6, 7), (5, 6, 7)])
+def test_every_result_copes_without_objects(shape):
+    image, labels = np.full(shape, 1000, np.uint16), np.zeros(shape, np.int32)
+    more = {"boundaries": labels * 0.0, "mean_colors": True, "confidence": np.float32([])}
+    written = write("a", image, labels, csv=True, **more)
+    assert_array_equal(tc.read_labels(written[0]), labels)
+    assert tc.read_image(written[1]).min() > 0
+    assert written[-1].read_text().endswith("mean,confidence\n")
+
+
+def test_a_warning_is_one_plain_line(monkeypatch, capsys):
+    def segment(image, real=tc.segment, **options):
+        warnings.warn("it looks odd;\n  give background=0", stacklevel=1)
+        return real(image, **options)
+
+    save("a.png")
+    monkeypatch.setattr(tc, "segment", segment)
+    assert run("segment a.png -o out") == 0
+    assert "typicalcut: warning: it looks odd; give --background 0\n" in capsys.readouterr().err
 
 
 def test_options_reach_the_library():
@@ -159,15 +200,15 @@ def test_a_second_run_does_not_segment_the_first_one(folder):
 
 def test_labels_too_many_for_png_replace_it_with_a_tiff():
     labels = np.arange(1, 70_001).reshape(250, 280)
-    outputs.write_results(Path("a"), labels * 0, labels % 2)
-    outputs.write_results(Path("a"), labels * 0, labels)
+    write("a", labels * 0, labels % 2)
+    write("a", labels * 0, labels)
     assert listing(".") == ["a.labels.tif", "a.overlay.png"]
     assert_array_equal(tc.read_labels("a.labels.tif"), labels)
 
 
 def test_volumes_are_written_as_stacks():
     labels = np.arange(1, 61).reshape(3, 4, 5)
-    written = outputs.write_results(Path("a"), labels / 60, labels, boundaries=labels / 60)
+    written = write("a", labels / 60, labels, boundaries=labels / 60)
     assert [tc.read_image(path).shape for path in written] == [(3, 4, 5), (3, 4, 5, 3), (3, 4, 5)]
     assert all(outputs.is_signed(path) for path in written)
 

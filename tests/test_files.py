@@ -21,7 +21,7 @@ from typicalcut.foundations.files import (
     write_labels,
 )
 from typicalcut.foundations.files.images import read_raster
-from typicalcut.foundations.files.labels import read_mask
+from typicalcut.foundations.files.masks import read_mask
 from typicalcut.foundations.files.writing import write_whole
 
 

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .foundations.files import read_image as read_image
     from .foundations.files import read_labellings as read_labellings
     from .foundations.files import read_labels as read_labels
+    from .foundations.files import read_spacing as read_spacing
     from .foundations.files import write_labels as write_labels
     from .foundations.graph import Graph as Graph
     from .foundations.segmentation import Segmentation as Segmentation
@@ -36,6 +37,7 @@ _HOMES = {
     "read_image": "foundations.files",
     "read_labellings": "foundations.files",
     "read_labels": "foundations.files",
+    "read_spacing": "foundations.files",
     "segment": "workflows.segment",
     "shi_malik_affinity": "algorithms.affinities",
     "typical_cut": "algorithms.cuts.typical",

@@ -1,8 +1,10 @@
 """Working through many files at once, where one failure must not stop the rest."""
 
 import errno
+import itertools
 import signal
 import threading
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -14,28 +16,31 @@ Outcome = TypeVar("Outcome")
 
 # After one of these, every other file would fail in the same way.
 _DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
+# Enough to keep the threads busy behind a slow file, without a future for every file.
+_MAX_QUEUED = 1024
 
 
 def run_batch(
     jobs: Sequence[tuple[Path, Callable[[], Outcome]]], threads: int
-) -> tuple[list[Outcome], int]:
-    """Run each file's job; return the outcomes of those that worked and how many failed."""
-    outcomes, failures = [], 0
+) -> tuple[list[Outcome], dict[Path, str]]:
+    """Run each file's job; return the outcomes of those that worked, and why the others failed."""
+    outcomes, failures = [], {}
     pool = ThreadPoolExecutor(threads)
     try:
-        futures = [(path, pool.submit(job)) for path, job in jobs]
+        submitted = ((path, pool.submit(job)) for path, job in jobs)
+        futures = deque(itertools.islice(submitted, _MAX_QUEUED))
         with console.progress(len(jobs)) as advance:
-            # Popped, because a failed future keeps its whole picture alive in its traceback.
-            futures.reverse()
             while futures:
-                path, future = futures.pop()
+                # Popped, because a failed future keeps its whole picture alive in its traceback.
+                path, future = futures.popleft()
+                futures.extend(itertools.islice(submitted, 1))
                 try:
                     outcomes.append(future.result())
                 except Exception as error:
                     if isinstance(error, OSError) and error.errno in _DISK_ERRORS:
                         raise
-                    failures += 1
-                    _report_failure(path, error)
+                    failures[path] = console.describe(error)
+                    _report_failure(path, failures[path])
                 advance()
     except KeyboardInterrupt:
         _finish_running_jobs(pool)
@@ -45,8 +50,7 @@ def run_batch(
     return outcomes, failures
 
 
-def _report_failure(path: Path, error: Exception) -> None:
-    message = console.describe(error)
+def _report_failure(path: Path, message: str) -> None:
     console.say(f"error: {message}" if f"{path}:" in message else f"error: {path}: {message}")
 
 

@@ -1,6 +1,7 @@
 """What the command prints."""
 
 import logging
+import re
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -65,12 +66,23 @@ def library_messages() -> Iterator[None]:
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module=r"PIL\.")
+            warnings.showwarning = _say_warning
             yield
     finally:
         ours.removeHandler(handler)
         ours.setLevel(levels[0])
         tifffile.setLevel(levels[1])
         cv2.utils.logging.setLogLevel(levels[2])
+
+
+def in_options(message: str) -> str:
+    """Spell the library's advice, such as background=0, as the command's options."""
+    message = re.sub(r"(?<!\w)(background|ignore|steps)=(-?\d+)", r"--\1 \2", message)
+    return message.replace("photos=True", "--photos")
+
+
+def _say_warning(message: Warning | str, *_: object, **__: object) -> None:
+    say(f"warning: {in_options(' '.join(str(message).split()))}")
 
 
 class _SayHandler(logging.Handler):

@@ -27,7 +27,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
 
 def run(options: argparse.Namespace) -> int:
     from typicalcut import segment
-    from typicalcut.cli.outputs import prepare_folder, write_results
+    from typicalcut.cli.outputs import encode_results, prepare_folder, write_results
     from typicalcut.cli.poster import draw_poster
     from typicalcut.foundations.files import read_image
     from typicalcut.foundations.files.writing import encode_png, write_whole
@@ -35,7 +35,7 @@ def run(options: argparse.Namespace) -> int:
     prepare_folder(options.output)
     image = read_image(_PHOTO)
     result = segment(image)
-    written = write_results(options.output / _PHOTO.stem, image, result.labels)
+    written = write_results(options.output / _PHOTO.stem, encode_results(image, result.labels))
     poster = options.output / f"{_PHOTO.stem}.demo.png"
     write_whole(poster, encode_png(draw_poster(image, result.labels, result.boundaries)))
 

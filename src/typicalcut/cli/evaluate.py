@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import csv
-import io
 import threading
 from collections.abc import Callable
 from functools import partial
@@ -85,7 +83,7 @@ def run(options: argparse.Namespace) -> int:
     if failures:
         # Scores of the rest would pass for the whole set's.
         if len(jobs) > 1:
-            console.say(f"no scores, because {failures:,} of {len(jobs):,} files failed")
+            console.say(f"no scores, because {len(failures):,} of {len(jobs):,} files failed")
         return 1
 
     names = [str(path) for path, _ in pairs]
@@ -117,6 +115,7 @@ class _Judge:
         )
         self._workers = resolve_workers(options.workers)
         self._turn = threading.Lock()
+        self._spacing = options.spacing
         self._segment = _segmenter(options) if options.segment else None
         self.threads = min(self._workers, n_files)
 
@@ -130,9 +129,10 @@ class _Judge:
             return self.scorer.tally(cuts, read_partners(partners, path, cuts[0].shape), workers)
         # Pictures take turns with every worker, so memory does not grow with the cores.
         with self._turn:
-            image, channel_axis, _ = read_raster(path)
-            truth = read_partners(partners, path, image.shape[:channel_axis])
-            result = self._segment(image, channel_axis=channel_axis)
+            raster = read_raster(path)
+            truth = read_partners(partners, path, raster.shape)
+            spacing = self._spacing or (raster.spacing.sizes if raster.spacing else None)
+            result = self._segment(raster.pixels, channel_axis=raster.channel_axis, spacing=spacing)
         return self.scorer.tally(result, truth, workers)
 
 
@@ -141,7 +141,7 @@ def _segmenter(options: argparse.Namespace) -> Callable[..., Segmentation]:
     from typicalcut.workflows.loading import as_model
 
     model = None if options.model is None else as_model(options.model)
-    return partial(segment, model=model, spacing=options.spacing, workers=options.workers)
+    return partial(segment, model=model, workers=options.workers)
 
 
 def _read_result(path: Path) -> list[np.ndarray]:
@@ -169,12 +169,11 @@ def _prepare_csv(path: Path) -> None:
 
 
 def _encode_csv(names: list[str], evaluation: Evaluation) -> bytes:
-    text = io.StringIO()
-    table = csv.writer(text)
-    table.writerow(["file", "level", *evaluation.best_common.as_dict()])
+    from typicalcut.cli.outputs import encode_rows, text_cell
+
+    rows: list[list[object]] = [["file", "level", *evaluation.best_common.as_dict()]]
     for name, image in zip(names, evaluation.by_image, strict=True):
-        # A spreadsheet would run such a name as a formula.
-        cell = f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
         for level, scores in zip(evaluation.levels, image, strict=True):
-            table.writerow([cell, level, *(f"{score:.6f}" for score in scores.as_dict().values())])
-    return text.getvalue().encode(errors="backslashreplace")
+            figures = (f"{score:.6f}" for score in scores.as_dict().values())
+            rows.append([text_cell(name), level, *figures])
+    return encode_rows(rows)

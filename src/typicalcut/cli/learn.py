@@ -12,8 +12,17 @@ from typicalcut.cli import arguments, console
 if TYPE_CHECKING:
     from typicalcut.workflows.examples import Example
     from typicalcut.workflows.model import Model
+    from typicalcut.workflows.single_level import SingleLevelModel
 
 _BASES = ("color", "channels", "saturated", "chromaticity", "log-brightness", "shading", "context")
+_SCORE_NAMES = {
+    "instance_f1": "instance F1 {:.3f} (1 means that every object is found, and no other)",
+    "covering": "covering {:.3f} (1 is perfect)",
+    "vi": "variation of information {:.3f} (0 is perfect)",
+}
+_SPACING_TOLERANCE = 1.1
+
+Sizes = tuple[float, ...]
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParser:
@@ -24,11 +33,24 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
     )
     add = parser.add_argument
     add("images", type=Path, metavar="IMAGES", help="a picture, or a folder of them")
-    add("labels", type=Path, metavar="LABELS", help="their labels: a file or a folder")
+    add("labels", type=Path, metavar="LABELS", help="their label files, or folders of masks")
     add("-o", "--output", required=True, type=Path, metavar="FILE", help="the model, as JSON")
-    add("--basis", type=_basis, metavar="NAME,...", help=f"any of: {', '.join(_BASES)}")
+    add("--background", type=int, metavar="LABEL", help='the label that means "no object"')
     add("--ignore", type=int, metavar="LABEL", help='the label that means "not labelled"')
-    add("--spacing", type=arguments.spacing, metavar="Z,Y,X", help="the size of a voxel or pixel")
+    add("--photos", action="store_true", help="the pictures are photographs; takes minutes")
+    add("--steps", type=arguments.positive, metavar="N", help="how long to train")
+    add(
+        "--basis",
+        type=_basis,
+        metavar="NAME,...",
+        help=f"learn a single-level model from any of: {', '.join(_BASES)}",
+    )
+    add(
+        "--spacing",
+        type=arguments.spacing,
+        metavar="Z,Y,X",
+        help="a voxel's size (default: the files')",
+    )
     add(
         "--workers",
         type=arguments.positive,
@@ -48,13 +70,22 @@ def _basis(text: str) -> list[str]:
 def run(options: argparse.Namespace) -> int:
     from typicalcut.cli.pairing import pair_files
     from typicalcut.foundations.parallel import resolve_workers
-    from typicalcut.workflows.learn import learn_from
+    from typicalcut.workflows.learn import LearnOptions, learn_from
 
+    if options.background is not None and options.background == options.ignore:
+        raise ValueError(f"--background and --ignore cannot both be {options.ignore}")
     pairs = pair_files(options.images, options.labels)
     _prepare_output(options.output, [path for image, labels in pairs for path in (image, *labels)])
-    examples = _read_examples(pairs, options.ignore)
-    workers = resolve_workers(options.workers)
-    model = learn_from(examples, options.basis, options.spacing, sys.stderr.isatty(), workers)
+    examples, spacings = _read_examples(pairs, options.ignore, options.background)
+    choices = LearnOptions(
+        basis=options.basis,
+        background=options.background is not None,
+        ignore=options.ignore is not None,
+        photos=options.photos,
+        steps=options.steps,
+        spacing=options.spacing or _common_spacing(spacings),
+    )
+    model = learn_from(examples, choices, sys.stderr.isatty(), resolve_workers(options.workers))
     model.save(options.output)
     console.report(f"learned from {console.count(len(examples), 'picture')}: {options.output}")
     _report(model)
@@ -76,29 +107,79 @@ def _prepare_output(output: Path, inputs: list[Path]) -> None:
     prepare_folder(output.parent)
 
 
-def _read_examples(pairs: list[tuple[Path, list[Path]]], ignore: int | None) -> list[Example]:
+def _read_examples(
+    pairs: list[tuple[Path, list[Path]]], ignore: int | None, background: int | None
+) -> tuple[list[Example], dict[Path, Sizes | None]]:
+    """Return the examples, and the spacing that each picture's file states."""
     from typicalcut.cli.pairing import read_partners
     from typicalcut.foundations.files.images import read_raster
     from typicalcut.workflows.examples import as_example
 
     examples: list[Example] = []
+    spacings = {}
     with console.progress(len(pairs)) as advance:
         for path, partners in pairs:
-            image, channel_axis, _ = read_raster(path)
-            people = read_partners(partners, path, image.shape[:channel_axis])
+            raster = read_raster(path)
+            spacings[path] = raster.spacing.sizes if raster.spacing else None
+            people = read_partners(partners, path, raster.shape)
+            first = examples[0] if examples else None
             try:
-                examples.append(as_example(image, people, ignore, channel_axis, *examples[:1]))
+                example = as_example(
+                    raster.pixels, people, ignore, raster.channel_axis, first, background=background
+                )
             except (TypeError, ValueError) as error:
                 raise ValueError(f"{path}: {error}") from None
+            examples.append(example)
             advance()
-    return examples
+    return examples, spacings
+
+
+def _common_spacing(spacings: dict[Path, Sizes | None]) -> Sizes | None:
+    """The first spacing that a file states. The others must have nearly its proportions."""
+    stated = {path: sizes for path, sizes in spacings.items() if sizes}
+    if not stated:
+        return None
+    first, common = next(iter(stated.items()))
+    for path, sizes in stated.items():
+        ratios = [size / other for size, other in zip(sizes, common, strict=True)]
+        if max(ratios) > _SPACING_TOLERANCE * min(ratios):
+            raise ValueError(
+                f"{path} has spacing {_as_option(sizes)}, but {first} has {_as_option(common)}; "
+                "a model needs one ratio, so resample them, learn from each kind separately, "
+                "or give --spacing if the files are wrong"
+            )
+    if min(common) < max(common):
+        silent = len(spacings) - len(stated)
+        rest = f", also for {console.count(silent, 'picture')} without one" if silent else ""
+        console.say(f"taking the spacing {_as_option(common)} from {first}{rest}")
+    return common
+
+
+def _as_option(sizes: Sizes) -> str:
+    return ",".join(f"{size:.4g}" for size in sizes)
 
 
 def _report(model: Model) -> None:
+    from typicalcut.workflows.region_model import RegionModel
     from typicalcut.workflows.single_level import SingleLevelModel
 
-    if not isinstance(model, SingleLevelModel):
+    if isinstance(model, RegionModel):
+        _report_held_out(model.held_out)
+    elif isinstance(model, SingleLevelModel):
+        _report_weights(model)
+
+
+def _report_held_out(scores: dict[str, float]) -> None:
+    if not scores:
+        console.report("  no held-out score; check it on other pictures with `typicalcut evaluate`")
         return
+    console.report("  on pictures held out from learning:")
+    for name, score in scores.items():
+        console.report("    " + _SCORE_NAMES.get(name, name + " {:.3f}").format(score))
+    console.report("  that test learned from half of the labels, so expect as good or better")
+
+
+def _report_weights(model: SingleLevelModel) -> None:
     steps = console.count(model.iterations, "iteration")
     if model.converged:
         console.report(f"  converged after {steps}")

@@ -1,6 +1,7 @@
 """Naming results so that they replace neither an input nor each other."""
 
 import itertools
+import os
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -47,7 +48,7 @@ def name_results(sources: Sequence[Source], folder: Path, protected: Iterable[Pa
         for name in itertools.chain([wish], (f"{wish}-{number}" for number in itertools.count(2))):
             base = folder / source.subfolder / name
             if _fold(base) not in taken and untouchable.isdisjoint(
-                file_identity(with_ending(base, ending)) for ending in RESULT_ENDINGS
+                file_identity(f"{base}{ending}") for ending in RESULT_ENDINGS
             ):
                 break
         taken.add(_fold(base))
@@ -60,10 +61,10 @@ def with_ending(base: Path, ending: str) -> Path:
     return Path(f"{base}{ending}")
 
 
-def file_identity(path: Path) -> tuple[int, int] | None:
+def file_identity(path: Path | str) -> tuple[int, int] | None:
     """Return what every name and link of one file share, or None if there is no such file."""
     try:
-        status = path.stat()
+        status = os.stat(path)  # noqa: PTH116 (making a Path costs more than the call)
     except OSError:
         return None
     return status.st_dev, status.st_ino

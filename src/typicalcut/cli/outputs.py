@@ -1,9 +1,11 @@
 """Writing the files that describe one segmentation."""
 
+import csv
 import errno
 import io
 import os
 import tempfile
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +13,8 @@ import numpy as np
 from typicalcut.cli import console
 from typicalcut.cli.naming import with_ending
 from typicalcut.foundations import drawing
-from typicalcut.foundations.files.labels import PNG_MAX_LABEL, write_labels
+from typicalcut.foundations.files.labels import PNG_MAX_LABEL, encode_labels
+from typicalcut.foundations.files.raster import Spacing
 from typicalcut.foundations.files.writing import encode_png, encode_tiff, is_signed, write_whole
 from typicalcut.foundations.measurements import measure_segments
 
@@ -26,51 +29,61 @@ def prepare_folder(folder: Path) -> None:
         raise OSError(f"cannot write to the folder {folder}: {cause}") from None
 
 
-def write_results(
-    base: Path,
+def encode_results(
     image: np.ndarray,
     labels: np.ndarray,
     *,
+    spacing: Spacing | None = None,
     boundaries: np.ndarray | None = None,
     mean_colors: bool = False,
     csv: bool = False,
-) -> list[Path]:
-    """Write the labels, the overlay and whatever else is asked for; return their paths."""
-    base.parent.mkdir(parents=True, exist_ok=True)
-    written = [_write_labels(base, labels)]
+    confidence: np.ndarray | None = None,
+) -> dict[str, bytes]:
+    """Return the labels, the overlay and whatever else is asked for, by their endings."""
+    suffix = ".tif" if labels.ndim == 3 or labels.max() > PNG_MAX_LABEL else ".png"
+    files = {f".labels{suffix}": encode_labels(labels, suffix, spacing)}
 
-    def write(ending: str, data: bytes) -> None:
-        written.append(with_ending(base, ending))
-        write_whole(written[-1], data)
-
-    def write_picture(kind: str, picture: np.ndarray) -> None:
+    def add_picture(kind: str, picture: np.ndarray) -> None:
         if labels.ndim == 2:
-            write(f".{kind}.png", encode_png(picture))
+            files[f".{kind}.png"] = encode_png(picture)
         else:
-            write(f".{kind}.tif", encode_tiff(picture, "ZYXS"[: picture.ndim]))
+            files[f".{kind}.tif"] = encode_tiff(picture, "ZYXS"[: picture.ndim], spacing)
 
-    write_picture("overlay", drawing.overlay(image, labels))
+    add_picture("overlay", drawing.overlay(image, labels))
     if boundaries is not None:
-        write_picture("boundaries", (boundaries * 255 + 0.5).astype(np.uint8))
+        add_picture("boundaries", (boundaries * 255 + 0.5).astype(np.uint8))
     if mean_colors:
-        write_picture("mean-colors", drawing.mean_colors(image, labels))
+        add_picture("mean-colors", drawing.mean_colors(image, labels))
     if csv:
-        write(".segments.csv", _encode_csv(measure_segments(image, labels)))
+        files[".segments.csv"] = _encode_csv(measure_segments(image, labels, confidence))
+    return files
+
+
+def write_results(base: Path, files: dict[str, bytes]) -> list[Path]:
+    """Write what `encode_results` made, and return the paths."""
+    base.parent.mkdir(parents=True, exist_ok=True)
+    written = [with_ending(base, ending) for ending in files]
+    for path, data in zip(written, files.values(), strict=True):
+        write_whole(path, data)
+    if ".labels.tif" in files and ".overlay.png" in files:
+        console.say(f"{written[0]} is a TIFF because PNG holds only {PNG_MAX_LABEL:,} labels")
+    # An earlier run's labels in the other format would pass for this run's.
+    other = with_ending(base, ".labels.png" if ".labels.tif" in files else ".labels.tif")
+    if other.is_file() and is_signed(other):
+        other.unlink()
     return written
 
 
-def _write_labels(base: Path, labels: np.ndarray) -> Path:
-    path, other = with_ending(base, ".labels.png"), with_ending(base, ".labels.tif")
-    too_many = labels.max() > PNG_MAX_LABEL
-    if labels.ndim == 3 or too_many:
-        path, other = other, path
-    write_labels(path, labels)
-    if labels.ndim == 2 and too_many:
-        console.say(f"{path} is a TIFF because PNG holds only {PNG_MAX_LABEL:,} labels")
-    # An earlier run's labels in the other format would pass for this run's.
-    if other.is_file() and is_signed(other):
-        other.unlink()
-    return path
+def text_cell(text: str) -> str:
+    """Keep a spreadsheet from running a name as a formula."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def encode_rows(rows: Iterable[Sequence[object]]) -> bytes:
+    """Encode a CSV file whose cells may hold any file's name."""
+    text = io.StringIO()
+    csv.writer(text).writerows(rows)
+    return text.getvalue().encode(errors="backslashreplace")
 
 
 def _encode_csv(table: dict[str, np.ndarray]) -> bytes:

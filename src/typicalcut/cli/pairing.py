@@ -13,6 +13,7 @@ import numpy as np
 from typicalcut.cli import console
 from typicalcut.cli.naming import RESULT_ENDINGS, file_identity
 from typicalcut.foundations.files.labels import LABEL_SUFFIXES, read_labellings
+from typicalcut.foundations.files.masks import MASKS_SUBFOLDER, list_masks, read_object
 
 _OUR_LABELS = tuple(ending for ending in RESULT_ENDINGS if ending.startswith(".labels."))
 _LABEL_TAG = re.compile(r"[-_. ](masks?|labels?|gt|(ground_?)?truth|seg(mentation)?|annotations?)$")
@@ -25,6 +26,7 @@ def pair_files(
 ) -> list[tuple[Path, list[Path]]]:
     """Return each file of `first` with its label files in `second`, one per person.
 
+    A folder with one mask per object stands in for a label file.
     Where a picture and its result lie side by side in `first`, `results` says which is meant.
     Raises a ValueError that lists the files whose partner is missing or in doubt.
     """
@@ -37,11 +39,11 @@ def pair_files(
         return [(first, [second])]
 
     subjects, label_files = _list_both(first, second, results)
-    finder = _Finder(subjects, first if first.is_dir() else first.parent)
+    finder = _Finder(subjects, first, second)
     partners: dict[Path, list[Path]] = {subject: [] for subject in subjects}
     problems = []
     for path in label_files:
-        owners = finder.owners(path.relative_to(second))
+        owners = finder.owners(path)
         if len(owners) > 1:
             problems.append(f"{path}: could be the labels of {_either(owners)}")
         elif not owners and first.is_dir():
@@ -66,6 +68,10 @@ def read_partners(paths: Sequence[Path], subject: Path, shape: tuple[int, ...]) 
     """Read every labelling in `paths`. Each must have `shape`, which is that of `subject`."""
     people = []
     for path in paths:
+        if path.is_dir() and not list_masks(path):
+            console.say(f"{path} holds no masks, so {subject} is taken to have no objects")
+            people.append(np.zeros(shape, np.int32))
+            continue
         for labels in read_labellings(path):
             if labels.shape != shape:
                 size, wanted = ("×".join(map(str, each)) for each in (labels.shape, shape))
@@ -77,16 +83,20 @@ def read_partners(paths: Sequence[Path], subject: Path, shape: tuple[int, ...]) 
 class _Finder:
     """Finds the pictures or results that a label file may belong to."""
 
-    def __init__(self, subjects: Sequence[Path], top: Path) -> None:
-        self._top = top
+    def __init__(self, subjects: Sequence[Path], first: Path, second: Path) -> None:
+        self._top, self._labels_top = first if first.is_dir() else first.parent, second
         self._by_name: dict[str, list[Path]] = defaultdict(list)
         self._by_bare_name: dict[str, list[Path]] = defaultdict(list)
         for subject in subjects:
             self._by_name[_name(subject)].append(subject)
             self._by_bare_name[_bare(_name(subject))].append(subject)
 
-    def owners(self, label_file: Path) -> list[Path]:
-        name, place = _name(label_file), label_file.parent.parts
+    def owners(self, labels: Path) -> list[Path]:
+        """The best fits for a label file, or for a folder of masks."""
+        place = labels.relative_to(self._labels_top).parent.parts
+        name = _name(labels)
+        if labels.is_dir():  # Its name has no extension, whatever dots it holds.
+            name = _folded(labels.name if labels != self._labels_top else _own_name(labels))
         bare = _bare(name)
         for namesakes in (self._by_name[name], self._by_name[bare], self._by_bare_name[bare]):
             fits = {
@@ -107,12 +117,19 @@ def _fit(one: tuple[str, ...], other: tuple[str, ...]) -> float:
 
 def _list_both(first: Path, second: Path, results: bool) -> tuple[list[Path], list[Path]]:
     identity = file_identity(first)
-    label_files = _search(second, skip=identity)
-    subjects = _search(first, skip=file_identity(second)) if first.is_dir() else [first]
-    if identity == file_identity(second):
+    is_one_folder = identity == file_identity(second)
+    label_files, leaves = _search(second, skip=identity)
+    subjects = _search(first, skip=file_identity(second))[0] if first.is_dir() else [first]
+
+    if folders := _mask_folders(leaves, subjects, first, second):
+        # Beside its masks, such a folder may hold the picture, which is no label file.
+        label_files = _outside(label_files, set(folders.values())) if first.is_dir() else []
+        subjects = [path for path in subjects if path.parent not in folders]
+    if is_one_folder:
         # In one folder, only the tag tells labels from pictures.
         label_files = [path for path in label_files if _is_tagged(path)]
         subjects = [path for path in subjects if not _is_tagged(path)]
+    label_files += folders.values()
     subjects = _one_of_each(subjects, results)
     if not subjects:
         raise ValueError(f"{first}: no {'results' if results else 'pictures'} in this folder")
@@ -121,7 +138,59 @@ def _list_both(first: Path, second: Path, results: bool) -> tuple[list[Path], li
     return subjects, label_files
 
 
-def _search(top: Path, skip: tuple[int, int] | None) -> list[Path]:
+def _mask_folders(
+    leaves: dict[Path, list[Path]], subjects: list[Path], first: Path, second: Path
+) -> dict[Path, Path]:
+    """Find where masks lie, each place with its folder that is named like a picture."""
+    finder = _Finder(subjects, first, second)
+    folders = {}
+    for leaf, files in leaves.items():
+        is_inner = leaf.name == MASKS_SUBFOLDER and leaf != second
+        folder = leaf.parent if is_inner else leaf
+        if folder == second and first.is_dir():
+            continue
+        owners = [owner for owner in finder.owners(folder) if owner.parent != leaf]
+        # NAME/NAME.png is an ordinary label file.
+        if owners and not (files and all(finder.owners(file) == owners for file in files)):
+            folders[leaf] = folder
+
+    pictures = [path for path in subjects if path.parent not in folders]
+    finder = _Finder(pictures, first, second)
+    plain = [leaf for leaf, folder in folders.items() if leaf == folder]
+    files = [file for leaf in plain for file in leaves[leaf]]
+    if not files or not all(map(finder.owners, files)):
+        return folders
+    # Where all names are numbers, 1/2.png may be an object of picture 1, or person 1's labels.
+    if not all(map(_is_one_object, files)):
+        return {leaf: folder for leaf, folder in folders.items() if leaf != folder}
+    if all(len(leaves[leaf]) == len(pictures) for leaf in plain):
+        raise ValueError(
+            f"{plain[0]} could hold the masks of one picture, or one person's labels; move masks "
+            f"into {plain[0] / MASKS_SUBFOLDER}, or give people names that no picture has"
+        )
+    return folders
+
+
+def _is_one_object(path: Path) -> bool:
+    try:
+        read_object(path)
+    except ValueError:
+        return False
+    return True
+
+
+def _outside(paths: list[Path], folders: set[Path]) -> list[Path]:
+    return [path for path in paths if folders.isdisjoint(path.parents)]
+
+
+def _own_name(folder: Path) -> str:
+    folder = folder.resolve()
+    return folder.parent.name if folder.name == MASKS_SUBFOLDER else folder.name
+
+
+def _search(top: Path, skip: tuple[int, int] | None) -> tuple[list[Path], dict[Path, list[Path]]]:
+    """Return all the files, and those of each folder that has no sub-folders."""
+
     def fail(error: OSError) -> None:
         raise error
 
@@ -129,14 +198,19 @@ def _search(top: Path, skip: tuple[int, int] | None) -> list[Path]:
         paths = (Path(folder, name) for name in sorted(names) if not name.startswith("."))
         return [path for path in paths if file_identity(path) != skip]
 
-    found = []
+    found, leaves = [], {}
     for folder, subfolders, names in os.walk(top, onerror=fail):
         subfolders[:] = [path.name for path in visible(folder, subfolders)]
-        for path in visible(folder, names):
-            is_drawing = path.name.endswith(RESULT_ENDINGS) and not _is_ours(path)
-            if path.suffix.lower() in LABEL_SUFFIXES and not is_drawing:
-                found.append(path)
-    return found
+        files = [
+            path
+            for path in visible(folder, names)
+            if path.suffix.lower() in LABEL_SUFFIXES
+            and (_is_ours(path) or not path.name.endswith(RESULT_ENDINGS))
+        ]
+        found += files
+        if not subfolders:
+            leaves[Path(folder)] = files
+    return found, leaves
 
 
 def _one_of_each(paths: list[Path], results: bool) -> list[Path]:
@@ -153,7 +227,11 @@ def _is_tagged(path: Path) -> bool:
 
 
 def _name(path: Path) -> str:
-    return unicodedata.normalize("NFD", path.stem).casefold().removesuffix(".labels")
+    return _folded(path.stem)
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFD", name).casefold().removesuffix(".labels")
 
 
 def _bare(name: str) -> str:

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import argparse
-import math
-import threading
-from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from typicalcut.cli import arguments, console
 
-# Larger pictures take turns and use every worker, so memory does not grow with the cores.
-_MAX_PIXELS_SIDE_BY_SIDE = 4_000_000
+if TYPE_CHECKING:
+    from typicalcut.cli.segmenter import Outcome
+
 _METHODS = ("typical", "gbp", "mcmc", "exact", "normalized", "recursive", "minimum")
 
 
@@ -21,12 +19,14 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
     parser = subparsers.add_parser(
         "segment",
         help="segment files and folders",
-        description="Write NAME.labels.png and NAME.overlay.png for each picture.",
+        description="Write NAME.labels.png and NAME.overlay.png for each picture, and summary.csv "
+        "for a batch. Pictures whose results are up to date are skipped.",
         epilog="The exit status is 1 if any picture failed. The others are still segmented.",
     )
     add = parser.add_argument
     add("inputs", nargs="+", type=Path, metavar="INPUT", help="a picture, or a folder to search")
     add("-o", "--output", required=True, type=Path, metavar="FOLDER", help="where results go")
+    add("--redo", action="store_true", help="segment even the pictures that are up to date")
     add(
         "--workers",
         type=arguments.positive,
@@ -39,7 +39,12 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
     add("--method", default="typical", choices=_METHODS, help="which cut (default: typical)")
     add("--n-segments", type=arguments.positive, metavar="N", help="make exactly N segments")
     add("--min-size", type=arguments.positive, metavar="PIXELS", help="absorb smaller segments")
-    add("--spacing", type=arguments.spacing, metavar="Z,Y,X", help="the size of a voxel or pixel")
+    add(
+        "--spacing",
+        type=arguments.spacing,
+        metavar="Z,Y,X",
+        help="a voxel's size (default: the file's)",
+    )
     add("--mask", type=Path, metavar="FILE", help="leave out the pixels that are black in FILE")
 
     add = parser.add_argument_group("more results").add_argument
@@ -52,81 +57,56 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
 def run(options: argparse.Namespace) -> int:
     from typicalcut.cli.batch import run_batch
     from typicalcut.cli.inputs import find_sources
-    from typicalcut.cli.naming import name_results
+    from typicalcut.cli.naming import name_results, with_ending
     from typicalcut.cli.outputs import prepare_folder
+    from typicalcut.cli.segmenter import Segmenter, shared_arguments
+    from typicalcut.cli.summary import claim_summary, write_summary
 
     sources, problems = find_sources(options.inputs, options.mask)
     for problem in problems:
         console.say(f"error: {problem}")
     if not sources:
         return 1
-    segmenter = _Segmenter(options, len(sources))
+    shared = shared_arguments(options)
     prepare_folder(options.output)
+    segmenter = Segmenter(options, shared, len(sources))
 
     paths = [source.path for source in sources]
     protected = [*paths, *(Path(path) for path in (options.mask, options.model) if path)]
     bases = name_results(sources, options.output, protected)
     jobs = [(path, partial(segmenter, path, base)) for path, base in zip(paths, bases, strict=True)]
-    summaries, failures = run_batch(jobs, segmenter.threads)
+    is_batch = len(paths) > 1 or paths[0] not in options.inputs
+    summary = claim_summary(options.output) if is_batch else None
+    try:
+        outcomes, failures = run_batch(jobs, segmenter.threads)
+    except KeyboardInterrupt:
+        if is_batch:
+            console.say("finished results are kept; the same command goes on from here")
+        raise
 
-    if len(jobs) > 1:
-        done = f"segmented {len(summaries):,} of {len(jobs):,} pictures into {options.output}"
-        console.report(f"{done}; {failures:,} failed" if failures else done)
-    elif summaries:
-        console.report(summaries[0])
+    if summary:
+        rows = ((o.path, with_ending(o.base, o.endings[0]), o.findings) for o in outcomes)
+        write_summary(summary, rows, failures)
+        _report_batch(outcomes, len(failures), options.output)
+        console.report(f"summary: {summary}")
+    elif outcomes:
+        _report_one(outcomes[0])
     return 1 if failures or problems else 0
 
 
-def _segment_arguments(options: argparse.Namespace) -> dict[str, Any]:
-    """Turn options into the arguments of `segment` that every picture shares."""
-    from typicalcut.foundations.files.labels import read_mask
-    from typicalcut.workflows.loading import as_model
-
-    return {
-        "model": None if options.model is None else as_model(options.model),
-        "method": options.method,
-        "spacing": options.spacing,
-        "n_segments": options.n_segments,
-        "min_size": options.min_size,
-        "mask": read_mask(options.mask) if options.mask else None,
-    }
+def _report_batch(outcomes: list[Outcome], n_failed: int, folder: Path) -> None:
+    n_skipped = sum(outcome.skipped for outcome in outcomes)
+    total = console.count(len(outcomes) + n_failed, "picture")
+    parts = [f"segmented {len(outcomes) - n_skipped:,} of {total} into {folder}"]
+    if n_skipped:
+        parts.append(f"skipped {n_skipped:,} already up to date")
+    if n_failed:
+        parts.append(f"{n_failed:,} failed")
+    console.report("; ".join(parts))
 
 
-class _Segmenter:
-    """Takes one file from its path to its results. Several threads call it at once."""
-
-    def __init__(self, options: argparse.Namespace, n_files: int) -> None:
-        from typicalcut import segment
-        from typicalcut.foundations.parallel import resolve_workers
-
-        self._options = options
-        self._segment = segment
-        self._arguments = _segment_arguments(options)
-        self._workers = resolve_workers(options.workers)
-        self._turn = threading.Lock()
-        self.threads = min(self._workers, n_files)
-
-    def __call__(self, path: Path, base: Path) -> str:
-        from typicalcut.cli.outputs import write_results
-        from typicalcut.foundations.files.images import read_raster
-
-        image, channel_axis, _ = read_raster(path)
-        is_large = math.prod(image.shape[:channel_axis]) > _MAX_PIXELS_SIDE_BY_SIDE
-        workers = self._workers if is_large else self._workers // self.threads
-        with self._turn if is_large else nullcontext():
-            result = self._segment(
-                image, channel_axis=channel_axis, workers=workers, **self._arguments
-            )
-        if not result.converged:
-            console.say(f"{path}: not converged after {result.iterations:,} iterations")
-
-        written = write_results(
-            base,
-            image,
-            result.labels,
-            boundaries=result.boundaries if self._options.boundaries else None,
-            mean_colors=self._options.mean_colors,
-            csv=self._options.csv,
-        )
-        heading = f"{path}: {console.count(result.n_segments, 'segment')}"
-        return "\n  ".join([heading, *map(str, written)])
+def _report_one(outcome: Outcome) -> None:
+    heading = f"{outcome.path}: {console.count(outcome.findings.segments, 'segment')}"
+    if outcome.skipped:
+        heading += "; skipped, already up to date"
+    console.report("\n  ".join([heading, *(f"{outcome.base}{end}" for end in outcome.endings)]))

@@ -33,11 +33,14 @@ class Runs:
         return np.repeat(colors[self.segment], self.lengths, axis=0).reshape(*self.shape, -1)
 
 
-def measure_segments(image: np.ndarray, labels: np.ndarray) -> dict[str, np.ndarray]:
+def measure_segments(
+    image: np.ndarray, labels: np.ndarray, confidence: np.ndarray | None = None
+) -> dict[str, np.ndarray]:
     """Return named columns with a row for each label but 0.
 
     The columns are `label`, `area`, then `centroid_`, `min_` and `max_` (inclusive) for each
     of z, y and x, then `mean`, or `mean_0`, `mean_1`, ... for an image with channels.
+    The last is `confidence`, if that is given with entry k - 1 for label k.
     """
     runs = Runs(labels)
     firsts = np.unravel_index(runs.starts, labels.shape)
@@ -55,4 +58,7 @@ def measure_segments(image: np.ndarray, labels: np.ndarray) -> dict[str, np.ndar
     table = {"label": runs.labels, "area": runs.areas, **centroids, **minima, **maxima}
     for channel, means in enumerate(runs.means(image).T):
         table["mean" if image.ndim == labels.ndim else f"mean_{channel}"] = means
-    return {name: column[runs.labels != 0] for name, column in table.items()}
+    table = {name: column[runs.labels != 0] for name, column in table.items()}
+    if confidence is not None:
+        table["confidence"] = confidence[table["label"] - 1].astype(np.float64).round(4)
+    return table

@@ -40,6 +40,24 @@ def read_image(path: str | os.PathLike[str]) -> np.ndarray:
     return read_raster(path).pixels
 
 
+def read_spacing(path: str | os.PathLike[str]) -> tuple[float, ...] | None:
+    """Read the size of a pixel, for the `spacing` of `segment`, `learn` and `write_labels`.
+
+    Parameters
+    ----------
+    path : path
+        Any file that `read_image` reads. ImageJ, OME and Zeiss LSM TIFFs can state a spacing.
+
+    Returns
+    -------
+    tuple of float, or None
+        (Y, X) or (Z, Y, X), in micrometres if the file names a unit of length.
+        None unless the file gives a size for every axis.
+    """
+    spacing = read_raster(path).spacing
+    return spacing.sizes if spacing else None
+
+
 def read_raster(path: str | os.PathLike[str], *, stored_values: bool = False) -> Raster:
     """Read pixels with their channel axis; `stored_values` gives numbers rather than colours."""
     path = Path(path)
@@ -54,11 +72,22 @@ def read_raster(path: str | os.PathLike[str], *, stored_values: bool = False) ->
         cause = error if type(error) is ValueError else f"it is truncated or damaged ({error})"
         raise ValueError(f"cannot read {path}: {cause}") from error
 
-    pixels, channel_axis, lossy_format = raster
+    pixels, channel_axis = raster.pixels, raster.channel_axis
     if channel_axis is not None and pixels.shape[-1] == 1 and signature != _NPY_SIGNATURE:
         pixels, channel_axis = pixels[..., 0], None
     pixels = np.ascontiguousarray(pixels, dtype=pixels.dtype.newbyteorder("="))
-    return Raster(pixels, channel_axis, lossy_format)
+    return raster._replace(pixels=pixels, channel_axis=channel_axis)
+
+
+def read_lossless(path: str | os.PathLike[str], *, stored_values: bool) -> Raster:
+    """Read labels or a mask, refusing a format that has changed their values."""
+    raster = read_raster(path, stored_values=stored_values)
+    if raster.lossy_format:
+        raise ValueError(
+            f"cannot read {path} as labels or a mask: {raster.lossy_format} changes the values "
+            "along every edge; save the original as PNG or TIFF"
+        )
+    return raster
 
 
 def _decode(path: Path, signature: bytes, stored_values: bool) -> Raster:

@@ -1,15 +1,18 @@
-"""Reading and writing label images and masks, whose every value must survive exactly."""
+"""Reading and writing label images, whose every value must survive exactly."""
 
 import logging
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from typicalcut.foundations.files.images import IMAGE_SUFFIXES, read_raster
+from typicalcut.foundations.checks import relative_spacing
+from typicalcut.foundations.files.images import IMAGE_SUFFIXES, read_lossless
+from typicalcut.foundations.files.masks import read_mask_folder
 from typicalcut.foundations.files.matlab import decode_matlab
-from typicalcut.foundations.files.raster import Raster
+from typicalcut.foundations.files.raster import Spacing
 from typicalcut.foundations.files.writing import encode_npy, encode_png, encode_tiff, write_whole
 
 LABEL_SUFFIXES = IMAGE_SUFFIXES | {".mat"}
@@ -25,6 +28,8 @@ def read_labels(path: str | os.PathLike[str]) -> np.ndarray:
         A grey image gives its values and a palette image its indices. In a colour image
         black is 0 and the other colours are numbered from 1 in scan order. A .mat file with
         several people's labels gives the first person's; `read_labellings` gives them all.
+        A folder holds one mask per object, itself or in its sub-folder `masks`. They are
+        numbered from 1 by name, and where they overlap the smaller one wins.
 
     Returns
     -------
@@ -52,14 +57,16 @@ def read_labellings(path: str | os.PathLike[str]) -> list[np.ndarray]:
     Parameters
     ----------
     path : path
-        A .mat file, or any other file that `read_labels` reads, which holds one labelling.
+        A .mat file, or anything else that `read_labels` reads, which holds one labelling.
 
     Returns
     -------
     list of ndarray of shape (Y, X) or (Z, Y, X)
     """
+    if Path(path).is_dir():
+        return [read_mask_folder(Path(path))]
     is_matlab = Path(path).suffix.lower() == ".mat"
-    raster = None if is_matlab else _read_lossless(path, stored_values=True)
+    raster = None if is_matlab else read_lossless(path, stored_values=True)
     try:
         if raster is None:
             return [_as_integers(labels) for labels in decode_matlab(Path(path).read_bytes())]
@@ -70,13 +77,9 @@ def read_labellings(path: str | os.PathLike[str]) -> list[np.ndarray]:
         raise ValueError(f"cannot read {path} as labels: {error}") from None
 
 
-def read_mask(path: str | os.PathLike[str]) -> np.ndarray:
-    """Read a mask: False where the picture is black or transparent."""
-    pixels, channel_axis, _ = _read_lossless(path, stored_values=False)
-    return pixels != 0 if channel_axis is None else pixels[..., :3].max(axis=-1) > 0
-
-
-def write_labels(path: str | os.PathLike[str], labels: ArrayLike) -> None:
+def write_labels(
+    path: str | os.PathLike[str], labels: ArrayLike, *, spacing: Sequence[float] | None = None
+) -> None:
     """Write a label image, whole or not at all, so that `read_labels` gives it back.
 
     Parameters
@@ -84,6 +87,8 @@ def write_labels(path: str | os.PathLike[str], labels: ArrayLike) -> None:
     path : path
         Ends in .png (16 bits: two axes, labels from 0 to 65,535), .tif, .tiff or .npy.
     labels : array of whole numbers, of shape (Y, X) or (Z, Y, X)
+    spacing : sequence of float, optional
+        The size of a pixel along each axis, in micrometres. Only a TIFF keeps it.
 
     Raises
     ------
@@ -92,20 +97,24 @@ def write_labels(path: str | os.PathLike[str], labels: ArrayLike) -> None:
     """
     path = Path(path)
     try:
-        data = _encode(_as_integers(np.asarray(labels)), path.suffix.lower())
+        labels = _as_integers(np.asarray(labels))
+        relative_spacing(spacing, labels.ndim)
+        stated = None if spacing is None else Spacing(tuple(map(float, spacing)), True)
+        data = encode_labels(labels, path.suffix.lower(), stated)
     except ValueError as error:
         raise ValueError(f"cannot write {path}: {error}") from None
     write_whole(path, data)
 
 
-def _encode(labels: np.ndarray, suffix: str) -> bytes:
+def encode_labels(labels: np.ndarray, suffix: str, spacing: Spacing | None) -> bytes:
+    """Encode integers in the format that `suffix` names."""
     if suffix == ".npy":
         return encode_npy(labels)
     lowest, highest = labels.min(), labels.max()
     fits_16_bits = lowest >= 0 and highest <= PNG_MAX_LABEL
     if suffix in (".tif", ".tiff"):
         axes = "ZYX"[-labels.ndim :]
-        return encode_tiff(labels.astype(np.uint16) if fits_16_bits else labels, axes)
+        return encode_tiff(labels.astype(np.uint16) if fits_16_bits else labels, axes, spacing)
     if suffix != ".png":
         raise ValueError("labels need a format that keeps every value: use .png, .tif or .npy")
     if labels.ndim == 3:
@@ -116,16 +125,6 @@ def _encode(labels: np.ndarray, suffix: str) -> bytes:
             f"{highest}; use .tif or .npy"
         )
     return encode_png(labels.astype(np.uint16))
-
-
-def _read_lossless(path: str | os.PathLike[str], stored_values: bool) -> Raster:
-    raster = read_raster(path, stored_values=stored_values)
-    if raster.lossy_format:
-        raise ValueError(
-            f"cannot read {path} as labels or a mask: {raster.lossy_format} changes the values "
-            "along every edge; save the original as PNG or TIFF"
-        )
-    return raster
 
 
 def _is_npy_volume(path: str | os.PathLike[str], pixels: np.ndarray) -> bool:

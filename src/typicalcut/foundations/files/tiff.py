@@ -13,8 +13,10 @@ from typicalcut.foundations.files.raster import (
     check_size,
     guess_channel_axis,
     resolve_alpha,
+    turn_spacing,
     turn_upright,
 )
+from typicalcut.foundations.files.spacing import read_tiff_spacing
 
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.JPEG_LOSSY)
 _ALPHA = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
@@ -29,16 +31,21 @@ def decode_tiff(path: Path, *, stored_values: bool) -> Raster:
         pixels, axes = _samples_last(*_read_series(tiff))
         if not stored_values or pixels.shape[-1] > 1:
             pixels = _to_grey_or_rgb(pixels, page)
+        is_time_lapse = "T" in axes and pixels.shape[axes.index("T")] > 1
+        pixels = _arrange_axes(pixels, axes, keep_single_slice=stored_values)
+        spacing = None if is_time_lapse else read_tiff_spacing(tiff, "ZYX"[1 - pixels.ndim :])
 
-    pixels = _arrange_axes(pixels, axes, keep_single_slice=stored_values)
     pixels = turn_upright(pixels, orientation, row_axis=pixels.ndim - 3)
+    spacing = turn_spacing(spacing, orientation)
 
     lossy_format = "JPEG-compressed TIFF" if page.compression in _JPEG else None
     if pixels.shape[-1] > 1:
-        return Raster(pixels, -1, lossy_format)
+        return Raster(pixels, -1, lossy_format, spacing)
     pixels = pixels[..., 0]
     # Q is tifffile's name for an axis of an array that was saved without saying what it is.
-    return Raster(pixels, guess_channel_axis(pixels.shape) if "Q" in axes else None, lossy_format)
+    if "Q" in axes:
+        return Raster(pixels, guess_channel_axis(pixels.shape), lossy_format)
+    return Raster(pixels, None, lossy_format, spacing)
 
 
 def _check_complete(tiff: tifffile.TiffFile) -> None:

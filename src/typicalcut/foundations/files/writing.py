@@ -5,9 +5,12 @@ import os
 import struct
 import zlib
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
+
+from typicalcut.foundations.files.raster import Spacing
 
 # Results are signed so that the command can tell them from a user's files of the same name.
 _SIGNATURE = "typicalcut"
@@ -44,10 +47,16 @@ def encode_png(pixels: np.ndarray) -> bytes:
     return b"".join([encoded[:_PNG_HEADER_BYTES].data, signed, encoded[_PNG_HEADER_BYTES:].data])
 
 
-def encode_tiff(pixels: np.ndarray, axes: str) -> bytes:
+def encode_tiff(pixels: np.ndarray, axes: str, spacing: Spacing | None = None) -> bytes:
     """Encode losslessly; `axes` is YX or ZYX, followed by S for RGB."""
     import tifffile  # slow to import
 
+    from typicalcut.foundations.files.spacing import spacing_options
+
+    options: dict[str, Any] = {"metadata": {"axes": axes}}
+    # In the formats that hold a spacing, a volume of one slice would come back as a picture.
+    if spacing and not (axes.startswith("Z") and len(pixels) == 1):
+        options = spacing_options(spacing, axes, pixels.dtype)
     buffer = io.BytesIO()
     tifffile.imwrite(
         buffer,
@@ -55,7 +64,7 @@ def encode_tiff(pixels: np.ndarray, axes: str) -> bytes:
         photometric="rgb" if axes.endswith("S") else "minisblack",
         compression="zlib",
         software=_SIGNATURE,
-        metadata={"axes": axes},
+        **options,
     )
     return buffer.getvalue()
 

@@ -1,0 +1,121 @@
+"""Taking one file of `typicalcut segment` from its path to its results."""
+
+import argparse
+import json
+import math
+import threading
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import typicalcut
+from typicalcut.cli import console
+from typicalcut.cli.journal import Entry, Journal, digest, file_digest, program_digest
+from typicalcut.cli.outputs import encode_results, write_results
+from typicalcut.cli.summary import Findings
+from typicalcut.foundations.files.images import read_raster
+from typicalcut.foundations.files.masks import read_mask
+from typicalcut.foundations.files.raster import Raster, Spacing
+from typicalcut.foundations.parallel import resolve_workers
+from typicalcut.workflows.loading import as_model
+
+# Larger pictures take turns and use every worker, so memory does not grow with the cores.
+_MAX_PIXELS_SIDE_BY_SIDE = 4_000_000
+
+
+class Outcome(NamedTuple):
+    """A picture whose results are on disk."""
+
+    path: Path
+    base: Path
+    endings: tuple[str, ...]  # the labels' comes first
+    findings: Findings
+    skipped: bool
+
+
+def shared_arguments(options: argparse.Namespace) -> dict[str, Any]:
+    """Turn options into the arguments of `segment` that every picture shares."""
+    return {
+        "model": None if options.model is None else as_model(options.model),
+        "method": options.method,
+        "n_segments": options.n_segments,
+        "min_size": options.min_size,
+        "mask": read_mask(options.mask) if options.mask else None,
+    }
+
+
+class Segmenter:
+    """Segments a file unless its results are up to date. Several threads call it at once."""
+
+    def __init__(
+        self, options: argparse.Namespace, arguments: dict[str, Any], n_files: int
+    ) -> None:
+        self._options, self._arguments = options, arguments
+        self._segment = typicalcut.segment
+        self._settings = _settings_digest({**arguments, "spacing": options.spacing})
+        extras = {
+            "boundaries": options.boundaries,
+            "mean-colors": options.mean_colors,
+            "segments": options.csv,
+        }
+        self._kinds = ["labels", "overlay", *(kind for kind, wanted in extras.items() if wanted)]
+        self._journal = Journal(options.output)
+        self._workers = resolve_workers(options.workers)
+        self._turn = threading.Lock()
+        self.threads = min(self._workers, n_files)
+
+    def __call__(self, path: Path, base: Path) -> Outcome:
+        contents = file_digest(path)
+        origin = digest(self._settings, contents)
+        earlier = self._journal.keep_current(base, origin)
+        kept = earlier.files if earlier else {}
+        at_hand = {ending.split(".")[1]: ending for ending in kept}
+        if earlier and not self._options.redo and at_hand.keys() >= set(self._kinds):
+            endings = tuple(at_hand[kind] for kind in self._kinds)
+            return Outcome(path, base, endings, earlier.findings, skipped=True)
+
+        raster = read_raster(path)
+        if file_digest(path) != contents:
+            raise ValueError("it changed while it was being read")
+        files, findings = self._make_results(path, raster)
+        digests = {ending: digest(data) for ending, data in files.items()}
+        self._journal.add(base, Entry(origin, kept | digests, findings))
+        write_results(base, files)
+        return Outcome(path, base, tuple(files), findings, skipped=False)
+
+    def _make_results(self, path: Path, raster: Raster) -> tuple[dict[str, bytes], Findings]:
+        options = self._options
+        spacing = Spacing(options.spacing, False) if options.spacing else raster.spacing
+        is_large = math.prod(raster.shape) > _MAX_PIXELS_SIDE_BY_SIDE
+        with self._turn if is_large else nullcontext():
+            result = self._segment(
+                raster.pixels,
+                channel_axis=raster.channel_axis,
+                spacing=spacing.sizes if spacing else None,
+                workers=self._workers if is_large else self._workers // self.threads,
+                **self._arguments,
+            )
+        if not result.converged:
+            console.say(f"{path}: not converged after {result.iterations:,} iterations")
+        confidence = getattr(result, "confidence", None)
+        files = encode_results(
+            raster.pixels,
+            result.labels,
+            spacing=spacing,
+            boundaries=result.boundaries if options.boundaries else None,
+            mean_colors=options.mean_colors,
+            csv=options.csv,
+            confidence=confidence,
+        )
+        return files, Findings.of(result.n_segments, confidence)
+
+
+def _settings_digest(arguments: dict[str, Any]) -> str:
+    """All that decides a result, besides the picture. Files count by contents, not by name."""
+    model, mask = arguments["model"], arguments["mask"]
+    described = {
+        **arguments,
+        "model": None if model is None else [model._kind, model._fields()],
+        "mask": None if mask is None else [mask.shape, digest(mask.tobytes())],
+    }
+    return digest(program_digest(), json.dumps(described))
