@@ -1,7 +1,10 @@
 PYTHON ?= python3
+DATA ?= ../shared/data
+BSDS ?= $(DATA)/bsds500
+export DATA
 BIN := .venv/bin
 
-.PHONY: demo test lint install-check benchmark paper
+.PHONY: demo test lint install-check benchmark photo-model paper
 
 demo: .venv/ready
 	$(BIN)/typicalcut demo -o demo
@@ -22,6 +25,9 @@ benchmark: .venv-peers/ready
 
 paper: .venv/ready
 	$(BIN)/python -m experiments $(ONLY)
+
+photo-model: .venv/ready
+	$(BIN)/python -m training.photo $(BSDS)
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv

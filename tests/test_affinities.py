@@ -41,7 +41,7 @@ def test_shi_malik_affinity(shape, radius, stretched):
     image, mask, spacing = scene(shape, stretched)
     graph = tc.shi_malik_affinity(image, radius=radius, spacing=spacing, mask=mask)
     expected = pair_by_pair(
-        image, mask, radius, spacing, lambda c, d: np.exp(-c @ c / 25**2) * np.exp(-(d**2) / 4**2)
+        image, mask, radius, spacing, lambda c, d: np.exp(-c @ c / 70**2) * np.exp(-(d**2) / 4**2)
     )
     np.testing.assert_allclose(graph.to_sparse().toarray(), expected, rtol=1e-4)
 

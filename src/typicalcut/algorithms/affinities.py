@@ -52,7 +52,7 @@ def shi_malik_affinity(
     image: ArrayLike,
     *,
     radius: float = 3.0,
-    sigma_color: float = 25.0,
+    sigma_color: float = 70.0,
     sigma_distance: float = 4.0,
     spacing: Sequence[float] | None = None,
     mask: ArrayLike | None = None,

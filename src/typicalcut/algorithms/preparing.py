@@ -9,6 +9,7 @@ from ..foundations.pixels import Picture
 
 _SAMPLE = 1 << 14
 _OUTLIERS = 0.001
+_NOISE_RANGE = 24
 
 
 def sample_positions(size: int) -> np.ndarray:
@@ -42,10 +43,39 @@ def well_exposed(picture: Picture) -> Picture:
     return Picture(exposed, mask)
 
 
+def normalised(picture: Picture) -> Picture:
+    """`picture` as uint8, with each channel stretched on its own whatever its exposure."""
+    pixels, mask = picture
+    rows = pixels.reshape(-1, pixels.shape[-1])
+    kept = rows if mask is None else pixels[mask]
+    even = np.zeros(rows.shape, np.uint8)
+    if not len(kept):
+        return Picture(even.reshape(pixels.shape), mask)
+    positions = sample_positions(len(kept))
+    sample, before = (kept[at].astype(np.float64) for at in (positions, positions - 1))
+    ordered, spare = np.sort(sample, axis=0), len(sample) // 500
+    # An empty field must stay dark, so noise is never stretched over much of the range.
+    least = _NOISE_RANGE * np.median(np.abs(sample - before), axis=0)
+    for channel, values in enumerate(rows.T):
+        low, high = ordered[5 * spare, channel], ordered[-1 - spare, channel]
+        span = max(high - low, least[channel]) or float(kept[:, channel].max()) - low
+        span = max(span, _NOISE_RANGE) if pixels.dtype == np.uint8 else span or 1
+        _stretch_softly(values, low, span, even[:, channel])
+    return Picture(even.reshape(pixels.shape), mask)
+
+
 @kernel
 def _stretch(values: np.ndarray, low: float, gain: float, out: np.ndarray) -> None:
     for at in range(len(values)):
         out[at] = min(max((values[at] - low) * gain + 0.5, 0.0), 255.0)
+
+
+@kernel
+def _stretch_softly(values: np.ndarray, low: float, span: float, out: np.ndarray) -> None:
+    """`span` becomes two thirds of white, and only three times that is clipped."""
+    for at in range(len(values)):
+        above = min(max(values[at] - low, 0.0), 3 * span)
+        out[at] = 340 * above / (above + span) + 0.5
 
 
 def denoised(picture: Picture, limit: int) -> Picture:
@@ -78,3 +108,65 @@ def _blur_lines(
         for at in range(len(after) if len(keep) else 0):
             if not (keep[line, at] and keep[line, at + 2 * step]):
                 blurred[at] = here[at]
+
+
+def filled(picture: Picture) -> Picture:
+    """`picture` with each masked pixel copied from its nearest one, so the mask makes no edges."""
+    pixels, mask = picture
+    if mask is None or mask.all() or not mask.any():
+        return picture
+    from scipy.ndimage import distance_transform_cdt
+
+    nearest = distance_transform_cdt(~mask, return_distances=False, return_indices=True)
+    hidden, pixels = ~mask, pixels.copy()
+    pixels[hidden] = pixels[tuple(index[hidden] for index in nearest)]
+    return Picture(pixels, mask)
+
+
+def as_three_channels(picture: Picture) -> Picture:
+    """A uint8 `picture` in colour: grey repeated, or the three directions that vary most."""
+    pixels, mask = picture
+    channels = pixels.shape[-1]
+    if channels == 3:
+        return picture
+    if channels == 1:
+        return Picture(np.stack([pixels[..., 0]] * 3, axis=-1), mask)
+    rows = pixels.reshape(-1, channels)
+    sample = rows[sample_positions(len(rows))].astype(np.float64)
+    strongest = np.linalg.eigh(np.cov(sample.T, bias=True))[1][:, :-4:-1]
+    # Of the ways to turn those into red, green and blue, take the nearest to the first channels.
+    left, _, right = np.linalg.svd(strongest.T @ np.eye(channels, 3), full_matrices=False)
+    mixing = strongest @ left @ right
+    mixing /= max(1, np.linalg.norm(mixing.sum(axis=0)) / math.sqrt(3))
+    centre = sample.mean(axis=0)
+    colors = mixed(pixels, centre.astype(np.float32), mixing.astype(np.float32))
+    colors += np.float32(centre.mean() + 0.5)
+    return Picture(colors.clip(0, 255, out=colors).astype(np.uint8), mask)
+
+
+def mixed(pixels: np.ndarray, centre: np.ndarray, mixing: np.ndarray) -> np.ndarray:
+    """`(pixels - centre) @ mixing` in float32, the same however many threads BLAS has."""
+    ins, outs = mixing.shape
+    values = np.empty((*pixels.shape[:-1], outs), np.float32)
+    _mix(pixels.reshape(-1, ins), centre, mixing, values.reshape(-1, outs))
+    return values
+
+
+@kernel
+def _mix(pixels: np.ndarray, centre: np.ndarray, mixing: np.ndarray, out: np.ndarray) -> None:
+    channels = len(centre)
+    centred, sums = np.empty((channels, 512), np.float32), np.empty(512, np.float32)
+    for start in range(0, len(pixels), 512):
+        source, target = pixels[start : start + 512], out[start : start + 512]
+        for channel in range(channels):
+            for at in range(len(source)):
+                centred[channel, at] = np.float32(source[at, channel]) - centre[channel]
+        for to in range(mixing.shape[1]):
+            for at in range(512):
+                sums[at] = 0
+            for channel in range(channels):
+                share = mixing[channel, to]
+                for at in range(len(source)):
+                    sums[at] += share * centred[channel, at]
+            for at in range(len(source)):
+                target[at, to] = sums[at]

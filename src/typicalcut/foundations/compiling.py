@@ -16,6 +16,7 @@ Kernel = Callable[..., Any]
 
 def kernel(function: Kernel) -> Kernel:
     """Compile `function` on first use. It releases the GIL, so threads can share the work."""
+    _file_digest(function.__code__.co_filename)  # now, in case the file is replaced while we run
     compiled = numba.njit(function, nogil=True, error_model="numpy")
     try:
         compiled._cache = _KernelCache(function)
@@ -26,6 +27,7 @@ def kernel(function: Kernel) -> Kernel:
 
 def helper(function: Kernel) -> Kernel:
     """Compile a small function into the kernels that call it. It may not allocate."""
+    _file_digest(function.__code__.co_filename)
     # Without Numba's runtime, passing an array costs no atomic reference counting.
     return numba.njit(
         function, error_model="numpy", forceinline=True, _nrt=False, no_cpython_wrapper=True

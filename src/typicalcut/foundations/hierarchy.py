@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .partition import join_pairs, relabel
+from .compiling import kernel
+from .partition import find, join_pairs, relabel, reset, unite
 
 
 class Hierarchy(NamedTuple):
@@ -33,3 +34,78 @@ class Hierarchy(NamedTuple):
         labels = np.empty_like(self.leaves)
         relabel(self.leaves.ravel(), table, labels.ravel())
         return labels
+
+    def joining_levels(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """The level at which each leaf in `a` joins the one in `b`: 0 for itself, 1 for never."""
+        return _joining_levels(self.n_leaves + 1, self.first, self.second, self.levels, a, b)
+
+
+def spanning_hierarchy(
+    leaves: np.ndarray,
+    sizes: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
+    levels: np.ndarray,
+    min_size: int,
+) -> Hierarchy:
+    """Merge along pairs of touching leaves, given in order of rising level.
+
+    `sizes` counts each leaf's nodes, from leaf 0. A merge with a side under `min_size` drops
+    to level 0, so that no level has such a segment.
+    """
+    smaller = _smaller_sides(sizes.astype(np.int32), first, second)
+    specks = np.flatnonzero((smaller > 0) & (smaller < min_size))
+    merges = np.concatenate([specks, np.flatnonzero(smaller >= max(min_size, 1))])
+    kept = levels[merges].astype(np.float32)
+    kept[: len(specks)] = 0
+    return Hierarchy(leaves, len(sizes) - 1, first[merges], second[merges], kept)
+
+
+@kernel
+def _smaller_sides(sizes: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Join the pairs in order. For each, the smaller set's size, or 0 if they were one set."""
+    parent = np.empty(len(sizes), np.int32)
+    reset(parent)
+    smaller = np.zeros(len(first), np.int32)
+    for pair in range(len(first)):
+        a, b = find(parent, first[pair]), find(parent, second[pair])
+        if a != b:
+            smaller[pair] = min(sizes[a], sizes[b])
+            sizes[unite(parent, a, b)] = sizes[a] + sizes[b]
+    return smaller
+
+
+@kernel
+def _joining_levels(
+    size: int,
+    first: np.ndarray,
+    second: np.ndarray,
+    levels: np.ndarray,
+    a: np.ndarray,
+    b: np.ndarray,
+) -> np.ndarray:
+    # A shallow tree whose links remember which merge made them, so paths must not be shortened.
+    never = len(levels)
+    above, made, counts = np.empty(size, np.int32), np.full(size, never), np.ones(size, np.int32)
+    for merge in range(never):
+        lesser, greater = first[merge], second[merge]
+        while made[lesser] < never:
+            lesser = above[lesser]
+        while made[greater] < never:
+            greater = above[greater]
+        if counts[lesser] > counts[greater]:
+            lesser, greater = greater, lesser
+        above[lesser], made[lesser] = greater, merge
+        counts[greater] += counts[lesser]
+    found = np.empty(len(a), np.float32)
+    for pair in range(len(a)):
+        i, j, level = a[pair], b[pair], np.float32(0)
+        while i != j:
+            if made[i] > made[j]:
+                i, j = j, i
+            if made[i] == never:
+                level = np.float32(1)
+                break
+            i, level = above[i], levels[made[i]]
+        found[pair] = level
+    return found

@@ -102,6 +102,47 @@ def _binary(emit: Any) -> Any:
     return intrinsic(lambda _, a, b: (_LANES(a, b), _generator(emit)))
 
 
+@intrinsic
+def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+    return _LANES(a, b, c), _generator(_llvm_call("fmuladd"))
+
+
+@intrinsic
+def total(_: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector, half = values[0], LANES // 2
+        while half:
+            across = ir.VectorType(ir.IntType(32), LANES)([at ^ half for at in range(LANES)])
+            vector = builder.fadd(vector, builder.shuffle_vector(vector, vector, across))
+            half //= 2
+        return builder.extract_element(vector, ir.IntType(32)(0))
+
+    return types.float32(_LANES), generate
+
+
+@intrinsic
+def load_repeated(_: Any, array: Any, position: Any) -> Any:
+    """One element in every lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, signature, values)
+        scalar = builder.load(builder.bitcast(address, ir.FloatType().as_pointer()))
+        return _operands(context, builder, types.void(types.float32), [scalar])[0]
+
+    return (_LANES(array, position), generate) if _is_float32(array) else None
+
+
+def _where_positive(builder: Any, test: Any, lanes: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", test, _VECTOR(None)), lanes, _VECTOR(None))
+
+
+def _float_bits(builder: Any, lanes: Any) -> Any:
+    return builder.sitofp(builder.bitcast(lanes, ir.VectorType(ir.IntType(32), LANES)), _VECTOR)
+
+
+repeated = _unary(lambda builder, lanes: lanes)
+where_positive = _binary(_where_positive)  # the second where the first is positive, otherwise 0
+float_bits = _unary(_float_bits)  # each float's bits, read as a whole number
 absolute = _unary(_llvm_call("fabs"))
 square_root = _unary(_llvm_call("sqrt"))
 larger = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))

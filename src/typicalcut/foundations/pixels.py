@@ -98,4 +98,4 @@ def _without_opaque_alpha(pixels: np.ndarray, keep: np.ndarray | None) -> np.nda
     if pixels.shape[-1] not in (2, 4):
         return pixels
     alpha = pixels[..., -1] if keep is None else pixels[..., -1][keep]
-    return pixels[..., :-1] if alpha.size == 0 or alpha.min() == alpha.max() else pixels
+    return pixels[..., :-1] if alpha.size == 0 or alpha.min() == alpha.max() > 0 else pixels

@@ -18,7 +18,7 @@ Images = ArrayLike | Sequence[ArrayLike]
 class Example(NamedTuple):
     """A picture and one labelling of it per person.
 
-    A labelling is int32, and UNLABELLED where it is ignored or masked. Label 0 stays 0, and
+    A labelling is int32, and UNLABELLED where it is ignored or masked. The background, or else label 0, is 0, and
     the other labels are numbered from 1.
     """
 
@@ -27,7 +27,11 @@ class Example(NamedTuple):
 
 
 def as_examples(
-    images: Images, labels: Images, ignore: int | None, channel_axis: ChannelAxis
+    images: Images,
+    labels: Images,
+    ignore: int | None,
+    channel_axis: ChannelAxis,
+    background: int | None = None,
 ) -> list[Example]:
     """A list or tuple of images holds several, and anything else is one image."""
     if ignore is not None:
@@ -49,7 +53,9 @@ def as_examples(
     examples: list[Example] = []
     for name, image, entry in pairs:
         try:
-            examples.append(as_example(image, entry, ignore, channel_axis, *examples[:1]))
+            examples.append(
+                as_example(image, entry, ignore, channel_axis, *examples[:1], background=background)
+            )
         except (TypeError, ValueError) as error:
             raise type(error)(f"{name}: {error}" if name else str(error)) from None
     return examples
@@ -61,8 +67,15 @@ def as_example(
     ignore: int | None,
     channel_axis: ChannelAxis,
     first: Example | None = None,
+    *,
+    background: int | None = None,
 ) -> Example:
     """One image with a labelling or a list of them. Its layout must be that of `first`."""
+    if (
+        background is not None
+        and whole_number("background", background, minimum=-(2**63)) == ignore
+    ):
+        raise ValueError(f"label {ignore} cannot be both the background and ignored")
     picture = as_picture(image, None, channel_axis)
     if first is not None and _layout(picture) != _layout(first.picture):
         raise ValueError(
@@ -71,14 +84,16 @@ def as_example(
     people = labels if isinstance(labels, list | tuple) else [labels]
     if not people:
         raise ValueError("its list of labellings is empty")
-    return Example(picture, [_as_labelling(person, picture, ignore) for person in people])
+    return Example(
+        picture, [_as_labelling(person, picture, ignore, background or 0) for person in people]
+    )
 
 
 def _layout(picture: Picture) -> str:
     return describe_layout(len(picture.shape), picture.pixels.shape[-1])
 
 
-def _as_labelling(labels: Any, picture: Picture, ignore: int | None) -> np.ndarray:
+def _as_labelling(labels: Any, picture: Picture, ignore: int | None, zero: int) -> np.ndarray:
     values = real_array("labels", labels)
     if values.shape != picture.shape:
         raise ValueError(
@@ -97,5 +112,5 @@ def _as_labelling(labels: Any, picture: Picture, ignore: int | None) -> np.ndarr
     ):
         raise ValueError("labels must be whole numbers, and these include fractions or NaN")
     labelling = np.full(values.shape, UNLABELLED, np.int32)
-    labelling[labelled] = (np.cumsum(distinct != 0) * (distinct != 0))[numbers]
+    labelling[labelled] = (np.cumsum(distinct != zero) * (distinct != zero))[numbers]
     return labelling

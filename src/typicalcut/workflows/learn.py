@@ -1,15 +1,36 @@
 """`learn`: from labelled images to a model."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import NamedTuple
 
+import numpy as np
+from scipy import ndimage
+
+from ..foundations.blas import one_blas_thread
+from ..foundations.checks import relative_spacing, whole_number
 from ..foundations.parallel import resolve_workers
 from ..foundations.pixels import ChannelAxis
+from . import object_learning, photo_learning
+from .course import Report
 from .examples import Example, Images, as_examples
 from .model import Model
+from .region_model import MAX_CHANNELS
 from .single_level import Basis, learn_single_level
 
 Progress = bool | Callable[[str], object]
+
+_EXPLAINED = 0.97  # covering
+
+
+class LearnOptions(NamedTuple):
+    basis: Basis | None = None
+    background: bool = False  # whether that label was given
+    ignore: bool = False
+    photos: bool = False
+    steps: int | None = None
+    spacing: Sequence[float] | None = None
 
 
 def learn(
@@ -17,7 +38,10 @@ def learn(
     labels: Images,
     *,
     basis: Basis | None = None,
+    background: int | None = None,
     ignore: int | None = None,
+    photos: bool = False,
+    steps: int | None = None,
     spacing: Sequence[float] | None = None,
     channel_axis: ChannelAxis = "auto",
     progress: Progress = False,
@@ -33,13 +57,21 @@ def learn(
         Whole numbers, of the image's shape without channels; for a list of images, a list.
         In place of any one array, a list of several people's.
     basis : name, function, or list of those, optional
-        The affinity is a weighted sum of these and a constant. The names are "color" (the
-        default), "chromaticity", "log-brightness", "shading", "context", "channels", "saturated".
+        Learn the paper's single-level model, rather than a level-by-level one.
+        The affinity is a weighted sum of these and a constant. The names are "color",
+        "chromaticity", "log-brightness", "shading", "context", "channels", "saturated".
         A function takes an image with white at 1 and its channels last. It returns a value or
         a vector per pixel, whose differences are used, or a value per edge, as a grid `Graph`
         or the list that `Graph.from_grid` takes.
+    background : int, optional
+        The label that means "no object". It is learned, and comes out as 0.
     ignore : int, optional
         The label that means "not labelled".
+    photos : bool
+        The images are photographs: objects keep their share of the frame at any resolution,
+        and colour may be missing. This takes minutes, and many labelled images.
+    steps : int, optional
+        How long a level-by-level model trains. The default is 600, or 6,000 for photos.
     spacing : sequence of float, optional
         The size of a pixel along each axis.
     channel_axis : int, None or "auto"
@@ -52,24 +84,82 @@ def learn(
     Returns
     -------
     Model
-        For `segment(image, model=...)`, with `alpha`, `converged` and `save`.
+        For `segment(image, model=...)`, with `save`. A level-by-level model has its scores in
+        `held_out`, and a single-level one has `alpha` and `converged`.
     """
     if not (isinstance(progress, bool) or callable(progress)):
         raise TypeError(f"progress must be True, False or a function, not {progress!r}")
-    examples = as_examples(images, labels, ignore, channel_axis)
-    return learn_from(examples, basis, spacing, progress, resolve_workers(workers))
+    examples = as_examples(images, labels, ignore, channel_axis, background)
+    options = LearnOptions(
+        basis, background is not None, ignore is not None, photos, steps, spacing
+    )
+    return learn_from(examples, options, progress, resolve_workers(workers))
 
 
 def learn_from(
-    examples: Sequence[Example],
-    basis: Basis | None,
-    spacing: Sequence[float] | None,
-    progress: Progress,
-    workers: int,
+    examples: Sequence[Example], options: LearnOptions, progress: Progress, workers: int
 ) -> Model:
-    with _reporting(progress) as report:
-        basis = "color" if basis is None else basis
-        return learn_single_level(examples, basis, spacing, workers, report)
+    basis, background, ignore, photos, steps, spacing = options
+    if steps is not None:
+        steps = whole_number("steps", steps, minimum=1)
+    if basis is not None and (background or photos or steps):
+        raise ValueError(
+            "basis gives a single-level model, which has no background, photos or steps"
+        )
+    if photos and background:
+        raise ValueError("a model for photos has no background; leave out one of the two")
+    picture = examples[0].picture
+    if basis is None and picture.pixels.shape[-1] > MAX_CHANNELS:
+        raise ValueError(
+            f"the images have {picture.pixels.shape[-1]} channels, and the limit is {MAX_CHANNELS}"
+        )
+    if not (background or ignore or photos) and _zero_looks_like_background(examples):
+        warnings.warn(
+            "label 0 looks like a background, but is being learned as one more segment; "
+            'give background=0 if it means "no object", or ignore=0 if it means "not labelled"',
+            stacklevel=3,
+        )
+
+    with _reporting(progress) as report, one_blas_thread():
+        if basis is not None:
+            return learn_single_level(examples, basis, spacing, workers, report)
+        if photos:
+            return photo_learning.learn_photos(
+                examples, steps or photo_learning.STEPS, workers, report
+            )
+        if not (background or steps) and (
+            simple := _simple_model(examples, spacing, workers, report)
+        ):
+            return simple
+        sizes = relative_spacing(spacing, len(picture.shape))
+        steps = steps or object_learning.STEPS
+        return object_learning.learn_objects(examples, sizes, background, steps, workers, report)
+
+
+def _simple_model(
+    examples: Sequence[Example], spacing: Sequence[float] | None, workers: int, report: Report
+) -> Model | None:
+    """The single-level model, if its few weights explain the labels. They then carry further."""
+    if len(examples[0].picture.shape) == 3:
+        return None
+    for tried in [examples[:1], examples][: len(examples)]:
+        try:
+            model = learn_single_level(tried, "color", spacing, workers, report)
+        except ValueError:  # The other learner may manage, or else will name the cause.
+            return None
+        if model.training_covering < _EXPLAINED:
+            return None
+    return model
+
+
+def _zero_looks_like_background(examples: Sequence[Example]) -> bool:
+    """Whether label 0 surrounds the other labels, in most labellings that have several."""
+    votes = []
+    for labels in (labels for example in examples[:20] for labels in example.labellings[:1]):
+        beside = np.unique(labels[ndimage.binary_dilation(labels == 0)])
+        if labels.max() >= 3:
+            votes.append(np.count_nonzero(beside > 0) >= 0.8 * labels.max())
+    return 2 * sum(votes) > len(votes)
 
 
 @contextmanager

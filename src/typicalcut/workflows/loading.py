@@ -2,16 +2,23 @@
 
 import os
 from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from .model import Model, field, read_fields
 from .paper import PaperModel
+from .region_model import RegionModel
 
 ModelLike = Model | str | os.PathLike[str]
 
-_BUILT_IN: dict[str, Callable[[], Model]] = {"paper": PaperModel}
-_DEFAULT = "paper"
+
+@cache
+def _photo_model() -> Model:
+    return load_model(Path(__file__).parents[1] / "data" / "photo.json")
+
+
+_BUILT_IN: dict[str, Callable[[], Model]] = {"photo": _photo_model, "paper": PaperModel}
 
 
 def load_model(
@@ -22,6 +29,7 @@ def load_model(
     Parameters
     ----------
     path : path
+        A model's file, or the name of a built-in one: "photo" or "paper".
     basis : list of functions
         A file holds only the names of your own basis functions, so give them again here.
         The list that `learn` was given will do.
@@ -33,6 +41,8 @@ def load_model(
     """
     if not isinstance(basis, list | tuple):
         raise TypeError(f"basis must be a list of functions, not {type(basis).__name__}")
+    if isinstance(path, str) and path in _BUILT_IN:
+        return _BUILT_IN[path]()
     try:
         fields = read_fields(Path(path))
         kind = _kind_named(field(fields, "kind", str))
@@ -42,24 +52,22 @@ def load_model(
 
 
 def _kind_named(name: str) -> type[Model]:
-    from .single_level import SingleLevelModel  # Brings the learner, which `segment` seldom needs.
-
-    for kind in (PaperModel, SingleLevelModel):
+    for kind in (PaperModel, RegionModel):
         if kind._kind == name:
             return kind
+    from .single_level import SingleLevelModel  # Brings the learner, which `segment` seldom needs.
+
+    if SingleLevelModel._kind == name:
+        return SingleLevelModel
     raise ValueError(f"its kind {name!r} is unknown here; a newer typicalcut may read it")
 
 
-def as_model(model: ModelLike | None) -> Model:
+def as_model(model: ModelLike) -> Model:
     """The model that a user means. A built-in name wins over a file of that name."""
-    if model is None:
-        model = _DEFAULT
     if isinstance(model, Model):
         return model
     if not isinstance(model, str | os.PathLike):
         raise TypeError(f"model must be a Model, a name or a path, not {type(model).__name__}")
-    if isinstance(model, str) and model in _BUILT_IN:
-        return _BUILT_IN[model]()
     try:
         return load_model(model)
     except FileNotFoundError:

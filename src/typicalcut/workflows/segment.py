@@ -14,8 +14,9 @@ from ..foundations.segmentation import Segmentation
 from .loading import ModelLike, as_model
 from .model import Request
 
+_NARROWEST_PHOTO = 24  # The contour network needs this much context.
 _OTHER_CUTS = ("normalized", "recursive", "minimum")
-METHODS = ("typical", "gbp", "mcmc", "exact", *_OTHER_CUTS)
+METHODS = ("typical", "gbp", "mcmc", "regions", "exact", *_OTHER_CUTS)
 
 
 def segment(
@@ -37,10 +38,12 @@ def segment(
     image : array
         Two or three axes, and perhaps one of channels; of any real type and bit depth.
     model : Model, name or path, optional
-        A model from `learn` or `load_model`, a model's file, or "paper" for the paper's
-        colour affinity.
+        A model from `learn` or `load_model`, a model's file, or a built-in one: "photo", the
+        default in 2D, or "paper", the paper's colour affinity and the default for volumes
+        and for pictures under 24 pixels across.
     method : str
-        "typical" is the typical cut. "gbp", "mcmc" and "exact" also say how it finds p(i, j).
+        "typical" is the typical cut. "gbp", "mcmc", "regions" and "exact" say how a model on
+        pixels finds p(i, j), and make "paper" the default.
         "normalized" (k-way), "recursive" (two-way, repeated) and "minimum" are the other cuts,
         on `color_affinity`; they give two segments by default.
     n_segments : int, optional
@@ -67,6 +70,9 @@ def segment(
     workers = resolve_workers(workers)
     if method not in _OTHER_CUTS:
         inference = None if method == "typical" else method
+        if model is None:
+            is_photo = len(picture.shape) == 2 and min(picture.shape) >= _NARROWEST_PHOTO
+            model = "photo" if is_photo and inference is None else "paper"
         request = Request(steps, inference, n_segments, min_size, workers)
         result = as_model(model)._segment(picture, request)
         if result._image is not None:

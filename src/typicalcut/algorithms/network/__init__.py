@@ -1,0 +1,1 @@
+"""A small convolutional network: the learned, nonlinear basis functions of a model."""

@@ -1,0 +1,1 @@
+"""Typical cuts taken level by level, on a shrinking graph of regions."""

@@ -1,0 +1,57 @@
+"""The small network that weighs a pair's cues into a signed affinity."""
+
+import numpy as np
+
+from ...foundations.lanes import LANES
+from ..network.optimiser import Optimiser, random_layer
+from ..network.tensor import Layer, Runner, Tape, Tensor
+from .cues import N_CUES, pair_cues
+from .sums import Regions
+
+SHAPES: list[tuple[int, ...]] = [
+    (1, 1, 1, N_CUES, 2 * LANES),
+    (1, 1, 1, 2 * LANES, LANES),
+    (1, 1, 1, LANES, LANES),
+]
+_RATE = 0.01
+_DECAY = 0.1
+
+
+def affinities(layers: list[Layer], regions: Regions) -> np.ndarray:
+    """W for each border: on its own, the log-odds that the pair belongs together."""
+    return _apply(layers, pair_cues(regions), Runner()).values[0, 0, :, 0]
+
+
+def _apply(layers: list[Layer], features: Tensor, runner: Runner) -> Tensor:
+    for layer in layers:
+        features = runner.convolve(features, layer, rectify=layer is not layers[-1])
+    return features
+
+
+def fit_judge(
+    cues: np.ndarray, messages: np.ndarray, together: np.ndarray, steps: int, batch: int
+) -> list[Layer]:
+    """Fit W so that, with the log-odds that `messages` add, p(i, j) predicts `together`."""
+    rng = np.random.default_rng(0)
+    sample = cues[:: max(1, len(cues) // 20_000)]
+    centre, spread = sample.mean(axis=0), sample.std(axis=0)
+    # A cue that hardly varies here could be far out of range elsewhere.
+    scale = (spread / (spread**2 + 0.02**2)).astype(np.float32)
+    layers = [
+        random_layer(shape, rng, gain) for shape, gain in zip(SHAPES, (0.5, 1, 0.1), strict=True)
+    ]
+    optimiser = Optimiser(layers, steps, _RATE, _DECAY)
+    inputs = Tensor.zeros((1, 1, batch), (0, 0, 0), N_CUES)
+    for _ in range(steps):
+        rows = rng.integers(len(cues), size=batch)
+        np.multiply(cues[rows] - centre, scale, out=inputs.values[0, 0])
+        tape = Tape()
+        out = _apply(layers, inputs, tape)
+        p = 0.5 + 0.5 * np.tanh(0.5 * (out.values[0, 0, :, 0] + messages[rows]))
+        out.slope = Tensor.zeros(out.shape, out.pad, LANES)
+        out.slope.values[0, 0, :, 0] = p - together[rows]
+        optimiser.step(tape.gradients(layers))
+    weights = layers[0].weights * scale[:, None]
+    layers[0] = Layer(weights, layers[0].bias - centre @ weights[0, 0, 0])
+    layers[-1].weights[..., 1:] = 0  # Only the first lane is used.
+    return layers

@@ -1,0 +1,69 @@
+"""From pixels to the first graph of regions."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...foundations.graph import GridGraph, axis_offsets, edges_present
+from ...foundations.partition import components
+from ...foundations.pixels import Picture
+from ..affinities import ColorGraph, neighbourhood
+from ..network.contours import OBJECT, ON, cell_shape, look, to_pixels
+from ..network.tensor import Layer, Runner
+from ..network.whitening import Whitening
+from .basins import basins
+from .sums import Regions, first_regions
+
+_ALIKE = 8.0  # a difference per channel at which two pixels count as half alike
+_SURE_OBJECT = 0.75
+
+
+class Surveyor(NamedTuple):
+    """A contour network, with what it needs to know about the pictures that it is for."""
+
+    whitening: Whitening
+    layers: list[Layer]
+    spacing: tuple[float, ...]
+    smallest_object: int | None  # None where there is no background
+
+    def survey(self, picture: Picture, workers: int) -> tuple[np.ndarray, Regions]:
+        """The finest regions of a uint8 picture, as labels that are 0 outside, and their graph."""
+        pixels, mask = picture
+        shape = (1, *picture.shape)[-3:]
+        values = self.whitening(pixels).reshape(*shape, -1)
+        sight = look(self.layers, values, self.spacing, Runner(workers))
+        maps = to_pixels(sight.maps, values.shape[:3], self.spacing)
+        near = neighbourhood(picture.shape, 1, self.spacing)
+        if self.smallest_object is None:
+            maps[OBJECT] = 0
+        else:
+            mask = _objects(maps[OBJECT].reshape(picture.shape), mask, self.smallest_object)
+
+        epsilon = _ALIKE * pixels.shape[-1]
+        planes = ColorGraph(Picture(pixels, mask), near, epsilon).planes()
+        likeness = GridGraph(np.multiply(planes, epsilon, out=planes), near.offsets, mask)
+        leaves, count = basins(maps[ON].reshape(picture.shape), likeness)
+        chances = _logistic(maps)
+        cell = cell_shape(self.spacing)
+        regions = first_regions(
+            leaves.reshape(shape), count, values, chances, likeness, sight, cell, workers
+        )
+        return leaves.reshape(picture.shape), regions
+
+
+def _logistic(log_odds: np.ndarray) -> np.ndarray:
+    """Probabilities, in place of the log-odds."""
+    with np.errstate(over="ignore"):
+        np.exp(np.negative(log_odds, out=log_odds), out=log_odds)
+    return np.reciprocal(np.add(log_odds, 1, out=log_odds), out=log_odds)
+
+
+def _objects(log_odds: np.ndarray, mask: np.ndarray | None, min_size: int) -> np.ndarray:
+    """Where an object is likelier than not, less the pieces that are small or doubtful."""
+    inside = log_odds > 0 if mask is None else (log_odds > 0) & mask
+    offsets = axis_offsets(inside.ndim)
+    present = edges_present(inside.shape, offsets, inside).view(np.uint8)
+    pieces = components(GridGraph(present, offsets, inside), 1)[0][inside.ravel()]
+    sizes, sureness = np.bincount(pieces), np.bincount(pieces, _logistic(log_odds[inside]))
+    inside[inside] = ((sizes >= min_size) & (sureness >= _SURE_OBJECT * sizes))[pieces]
+    return inside

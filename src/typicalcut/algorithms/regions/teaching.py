@@ -1,0 +1,111 @@
+"""Teach the judge on the graphs that its own merging produces."""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import distance_transform_cdt
+
+from ...foundations.lanes import LANES
+from ...foundations.parallel import run_all
+from ...foundations.pixels import Picture
+from ..network.contours import NEAR
+from ..network.patches import Scene
+from ..network.tensor import Layer
+from . import judge
+from .cues import N_CUES, pair_cues
+from .merging import Affinities, merge_levels
+from .sums import BORDER_MAPS, LENGTH, SIZE, Regions, add_rows
+from .survey import Surveyor
+
+_ROUNDS = 3
+
+
+class Lesson(NamedTuple):
+    """A graph of regions, and how many pixels of each lie in each person's segments."""
+
+    regions: Regions
+    overlaps: np.ndarray  # (regions, the segments of all people)
+    people: list[int]  # the column at which each person's segments start, and the last end
+
+
+class _Pairs(NamedTuple):
+    cues: np.ndarray
+    messages: np.ndarray
+    together: np.ndarray
+
+
+def make_lesson(surveyor: Surveyor, patch: Scene) -> Lesson:
+    shape = patch.labels.shape[-len(surveyor.spacing) :]
+    pixels = (patch.pixels + 0.5).astype(np.uint8).reshape(*shape, -1)
+    leaves, regions = surveyor.survey(Picture(pixels, None), 1)
+    tables, count = [], len(regions.sums)
+    for labels in patch.labels:
+        if surveyor.smallest_object is not None and labels.max() > 0:
+            # Background that was taken for an object should at least join the one beside it.
+            nearest = distance_transform_cdt(
+                labels == 0, return_distances=False, return_indices=True
+            )
+            labels = labels[tuple(nearest)]
+        counted = labels >= 0
+        segments = np.flatnonzero(np.bincount(labels[counted]))
+        columns = np.searchsorted(segments, labels[counted])
+        cells = leaves.reshape(labels.shape)[counted].astype(np.intp) * len(segments) + columns
+        tables.append(np.bincount(cells, minlength=count * len(segments)).reshape(count, -1))
+    people = np.cumsum([0, *(table.shape[1] for table in tables)]).tolist()
+    tables.append(np.zeros((count, -people[-1] % LANES)))
+    return Lesson(regions, np.hstack(tables, dtype=np.float32), people)
+
+
+def teach(
+    lesson: Callable[[int], Lesson],
+    count: int,
+    steps: int,
+    workers: int,
+    report: Callable[[int, int], None],
+) -> list[Layer]:
+    """Each round adds the pairs of `count` more lessons, merged by the judge of the round before."""
+    affinities: Affinities = _by_contour_alone
+    # Where no regions ever touch, this one neutral pair is all there is to learn from.
+    found = [_Pairs(np.zeros((1, N_CUES), np.float32), *np.array([[0], [0.5]], np.float32))]
+    for done in range(_ROUNDS):
+        report(done, _ROUNDS)
+        numbers = range(done * count, (done + 1) * count)
+        found += run_all(partial(_gather_pairs, lesson, affinities), numbers, workers)
+        pairs = _Pairs(*map(np.concatenate, zip(*found, strict=True)))
+        layers = judge.fit_judge(*pairs, steps if done == _ROUNDS - 1 else steps // 2, 512)
+        affinities = partial(judge.affinities, layers)
+    return layers
+
+
+def _by_contour_alone(regions: Regions) -> np.ndarray:
+    return 3 - 6 * regions.borders[:, BORDER_MAPS + NEAR] / regions.borders[:, LENGTH]
+
+
+def _gather_pairs(lesson: Callable[[int], Lesson], affinities: Affinities, number: int) -> _Pairs:
+    finest, overlaps, people = lesson(number)
+    rng = np.random.default_rng(number)
+    # A mistake between large regions costs more, and they are far fewer.
+    sure_size = finest.sums[1:, SIZE].sum() / max(np.diff(people).mean(), 1) / 4
+    found = [_Pairs(np.empty((0, N_CUES), np.float32), *np.empty((2, 0), np.float32))]
+    for regions, weights, p, chosen, groups in merge_levels(finest, affinities):
+        a, b = regions.sums[regions.first, SIZE], regions.sums[regions.second, SIZE]
+        rows = np.flatnonzero(rng.random(len(a)) ** 2 < a * b / (a + b) / sure_size)
+        together, said = agreement(
+            overlaps[regions.first[rows]], overlaps[regions.second[rows]], people
+        )
+        known = rng.random(len(rows)) * a[rows] * b[rows] < said
+        rows, sure = rows[known], p[rows[known]].clip(1e-6, 1 - 1e-6)
+        messages = np.log(sure / (1 - sure)) - weights[rows]
+        found.append(_Pairs(pair_cues(regions).values[0, 0, rows], messages, together[known]))
+        overlaps = add_rows(overlaps, groups, len(groups) - len(chosen))
+    return _Pairs(*map(np.concatenate, zip(*found, strict=True)))
+
+
+def agreement(a: np.ndarray, b: np.ndarray, people: list[int]) -> tuple[np.ndarray, np.ndarray]:
+    """Given two regions' overlaps, the share of their labelled pairs of pixels that are in one
+    segment, and how many pairs a person labelled on average."""
+    pairs = sum(a[:, i:j].sum(axis=1) * b[:, i:j].sum(axis=1) for i, j in pairwise(people))
+    return (a * b).sum(axis=1) / np.maximum(pairs, 1), np.divide(pairs, len(people) - 1)

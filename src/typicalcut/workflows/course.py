@@ -1,0 +1,66 @@
+"""Train a level-by-level model on scenes: first the contours, then the judge."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..algorithms.network.contours import random_network
+from ..algorithms.network.patches import Scene
+from ..algorithms.network.training import fit_contours
+from ..algorithms.network.whitening import Whitening
+from ..algorithms.regions.survey import Surveyor
+from ..algorithms.regions.teaching import Lesson, make_lesson, teach
+from .layer_fields import Layer, as_stored
+
+Report = Callable[[str], object]
+
+
+class Course(NamedTuple):
+    """What a model is shown, and for how long."""
+
+    patch: Callable[[np.random.Generator], Scene]  # for the contours
+    steps: int
+    decay: float
+    view: Callable[[int], Scene]  # for the judge, by number
+    views: int
+    judge_steps: int
+
+
+def beginner(
+    scenes: Sequence[Scene], spacing: tuple[float, ...], smallest_object: int | None
+) -> Surveyor:
+    whitening = Whitening.of([scene.pixels for scene in scenes])
+    layers = random_network(len(whitening.centre), spacing, np.random.default_rng(0))
+    return Surveyor(whitening, layers, spacing, smallest_object)
+
+
+def take_course(
+    student: Surveyor, course: Course, workers: int, report: Report
+) -> tuple[Surveyor, list[Layer]]:
+    """The student with its contours trained further, and a judge to go with it."""
+    layers = fit_contours(
+        student.layers,
+        lambda rng: _whitened(course.patch(rng), student.whitening),
+        student.spacing,
+        student.smallest_object is not None,
+        course.steps,
+        course.decay,
+        workers,
+        lambda step: report(f"contours: step {step:,} of {course.steps:,}"),
+    )
+    surveyor = student._replace(layers=as_stored(layers))
+
+    def lesson(number: int) -> Lesson:
+        return make_lesson(surveyor, course.view(number))
+
+    def report_round(done: int, rounds: int) -> None:
+        report(f"regions: round {done + 1} of {rounds}")
+
+    return surveyor, as_stored(
+        teach(lesson, course.views, course.judge_steps, workers, report_round)
+    )
+
+
+def _whitened(patch: Scene, whitening: Whitening) -> Scene:
+    return Scene(whitening(patch.pixels), patch.labels)

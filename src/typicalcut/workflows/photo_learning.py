@@ -1,0 +1,90 @@
+"""Learn a level-by-level model for photographs, whose objects keep their share of the frame."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import cv2
+import numpy as np
+from scipy.optimize import isotonic_regression
+
+from ..algorithms.network.patches import Scene, Variation, random_patch
+from ..algorithms.preparing import filled, well_exposed
+from ..algorithms.regions.resizing import pyramid
+from ..foundations.metrics.outlines import outline
+from ..foundations.parallel import run_all
+from ..foundations.pixels import Picture
+from .course import Course, Report, beginner, take_course
+from .examples import Example
+from .model import Request
+from .region_model import KNOTS, PHOTO_AREA, RegionModel
+
+STEPS = 6000
+_DECAY = 0.06
+_SQUARE = (1.0, 1.0)
+_PATCH = (1, 160, 160)
+_PATCHES = Variation(
+    turns=True, zoom=1.7, gain=1.3, tint=1.2, gamma=1.5, blur=0, noise=30, grey=0.12
+)
+# The judge may learn that sky is up, so its views stay upright.
+_VIEWS = Variation(
+    turns=False, zoom=1.1, gain=1.2, tint=1.05, gamma=1.2, blur=0, noise=20, grey=0.1
+)
+_TOLERANCE = 0.0075  # of the diagonal, as in the BSDS benchmark
+
+
+def learn_photos(
+    examples: Sequence[Example], steps: int, workers: int, report: Report
+) -> RegionModel:
+    if len(examples[0].picture.shape) != 2:
+        raise ValueError("photos=True is for 2D pictures, and these are volumes")
+    scenes = [_scene(example) for example in examples]
+
+    def patch(rng: np.random.Generator) -> Scene:
+        return random_patch(scenes[rng.integers(len(scenes))], _PATCH, _SQUARE, _PATCHES, rng)
+
+    def view(number: int) -> Scene:
+        scene = scenes[number % len(scenes)]
+        _, height, width, _ = scene.pixels.shape
+        return random_patch(
+            scene, (1, height, width), _SQUARE, _VIEWS, np.random.default_rng(number)
+        )
+
+    course = Course(patch, steps, _DECAY, view, max(2, steps // 20), max(100, steps // 4))
+    surveyor, judge = take_course(beginner(scenes, _SQUARE, None), course, workers, report)
+    model = RegionModel(_surveyor=surveyor, _judge=judge, _calibration=KNOTS, _photos=True)
+    report("calibrating")
+    counts = run_all(lambda scene: _agreement(model, scene), scenes, workers)
+    return replace(model, _calibration=_calibration(*np.sum(counts, axis=0)))
+
+
+def _scene(example: Example) -> Scene:
+    pixels = pyramid(filled(well_exposed(example.picture)), PHOTO_AREA, None)[-1]
+    size = pixels.shape[1::-1]
+    people = [
+        cv2.resize(labels, size, interpolation=cv2.INTER_NEAREST_EXACT)
+        for labels in example.labellings
+    ]
+    return Scene(pixels[None], np.stack(people)[:, None])
+
+
+def _agreement(model: RegionModel, scene: Scene) -> np.ndarray:
+    """For the contour pixels at each knot: how many people drew a boundary close by, of how many."""
+    result = model._segment(Picture(scene.pixels[0], None), Request(None, None, None, None, 1))
+    contour = result.boundaries > 0
+    knots = np.rint(result.boundaries[contour] * (len(KNOTS) - 1)).astype(np.intp)
+    counts = np.zeros((2, len(KNOTS)))
+    for labels in scene.labels[:, 0]:
+        distances = cv2.distanceTransform((~outline(labels)).view(np.uint8), cv2.DIST_L2, 0)
+        asked = labels[contour] >= 0
+        agreed = asked & (distances[contour] <= _TOLERANCE * math.hypot(*labels.shape))
+        counts += [np.bincount(knots, said, len(KNOTS)) for said in (agreed, asked)]
+    return counts
+
+
+def _calibration(agreed: np.ndarray, asked: np.ndarray) -> np.ndarray:
+    # A few imagined answers keep the knots that have no data near where they were.
+    shares = isotonic_regression((agreed + 10 * KNOTS) / (asked + 10), weights=asked + 10).x
+    # Levels that were distinct must stay so, and what is surely no boundary stays at 0.
+    shares[0] = 0
+    return (0.98 * shares + 0.02 * KNOTS).round(4)

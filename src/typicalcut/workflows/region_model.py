@@ -1,0 +1,196 @@
+"""The level-by-level model: learned contours, then typical cuts on a shrinking graph of regions."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from functools import cached_property, partial
+from typing import Self
+
+import numpy as np
+
+from ..algorithms.network.contours import layer_shapes
+from ..algorithms.network.whitening import Whitening
+from ..algorithms.preparing import as_three_channels, filled, normalised, well_exposed
+from ..algorithms.regions import judge
+from ..algorithms.regions.merging import merge_all
+from ..algorithms.regions.resizing import enlarged, pyramid, redrawn
+from ..algorithms.regions.sums import SIZE
+from ..algorithms.regions.survey import Surveyor
+from ..foundations.checks import relative_spacing
+from ..foundations.graph import Graph, GridGraph, axis_offsets, edges_present, ends
+from ..foundations.hierarchy import Hierarchy, spanning_hierarchy
+from ..foundations.pixels import Picture
+from ..foundations.segmentation import Evidence, Segmentation
+from .layer_fields import Layer, layer_fields, read_layers
+from .model import (
+    Fields,
+    Functions,
+    Model,
+    Request,
+    describe_layout,
+    field,
+    number_field,
+    require_layout,
+    whole_field,
+)
+
+PHOTO_AREA = 481 * 321
+KNOTS = np.linspace(0, 1, 21)
+MAX_CHANNELS = 256
+_SPECK = 24  # pixels, at the size that the model works at
+_MOST_STRETCH = 1.5
+
+
+@dataclasses.dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class RegionModel(Model):
+    """A contour network, and a judge of which touching regions belong together.
+
+    Attributes
+    ----------
+    held_out : dict
+        Scores from cross-validation. Each fold saw half the images, so they err on the poor side.
+    """
+
+    _kind = "level-by-level"
+
+    held_out: dict[str, float] = dataclasses.field(default_factory=dict)
+    _surveyor: Surveyor
+    _judge: list[Layer]
+    _calibration: np.ndarray  # the level that each of KNOTS becomes; rising
+    _photos: bool
+
+    def _segment(self, picture: Picture, request: Request) -> Segmentation:
+        if request.method not in (None, "gbp"):
+            raise ValueError(f"a level-by-level model uses gbp, and cannot use {request.method}")
+        shown = well_exposed(picture) if self._photos else normalised(picture)
+        hierarchy, rounds = self._hierarchy(self._adapted(shown, request), request)
+        merges = hierarchy.merges_at(0.5)
+        if request.n_segments is not None:
+            hierarchy = _with_enough_leaves(hierarchy, request.n_segments)
+            merges = hierarchy.merges_for(request.n_segments)
+        return Segmentation(
+            labels=hierarchy.labels_after(merges),
+            method="gbp, level by level",
+            iterations=rounds,
+            _evidence=_ContourEvidence(hierarchy),
+            _image=shown.pixels,
+        )
+
+    def _adapted(self, picture: Picture, request: Request) -> Picture:
+        spacing, channels = self._surveyor.spacing, len(self._surveyor.whitening.centre)
+        if self._photos and channels == 3 and len(picture.shape) == 2:
+            picture = as_three_channels(picture)
+        require_layout(picture, len(spacing), channels)
+        if request.spacing and not self._photos:
+            ratios = np.divide(request.spacing, spacing)
+            if ratios.max() > _MOST_STRETCH * ratios.min():
+                raise ValueError(
+                    f"the model is for spacing in the ratio {_ratio(spacing)}, but this image has "
+                    f"{_ratio(request.spacing)}; resample it, or learn with its spacing"
+                )
+        return filled(picture)
+
+    def _hierarchy(self, picture: Picture, request: Request) -> tuple[Hierarchy, int]:
+        copies = pyramid(picture, PHOTO_AREA, request.spacing) if self._photos else [picture.pixels]
+        small = picture if len(copies) == 1 else Picture(copies[-1], None)
+        min_size = request.min_size
+        if min_size is None:
+            speck = min(_SPECK, math.prod(small.shape) // 100)
+            min_size = (
+                self._surveyor.smallest_object or speck * picture.pixels.size // small.pixels.size
+            )
+
+        leaves, regions = self._surveyor.survey(small, request.workers)
+        first, second, levels, rounds = merge_all(regions, partial(judge.affinities, self._judge))
+        levels = np.interp(levels, KNOTS, self._calibration)
+        sizes = regions.sums[:, SIZE]
+        if len(copies) == 1:
+            return spanning_hierarchy(leaves, sizes, first, second, levels, min_size), rounds
+        coarse = spanning_hierarchy(leaves, sizes, first, second, levels, 0)
+        labels = enlarged(leaves, copies, request.workers)
+        return redrawn(coarse, labels, picture.mask, min_size), rounds
+
+    def _fields(self) -> Fields:
+        whitening, contours, spacing, smallest_object = self._surveyor
+        return {
+            "dimensions": len(spacing),
+            "channels": len(whitening.centre),
+            "spacing": list(spacing),
+            "photos": self._photos,
+            "smallest_object": smallest_object or 0,
+            "held_out": self.held_out,
+            "calibration": self._calibration.tolist(),
+            "centre": whitening.centre.tolist(),
+            "mixing": whitening.mixing.tolist(),
+            "contours": [layer_fields(layer) for layer in contours],
+            "judge": [layer_fields(layer) for layer in self._judge],
+        }
+
+    @classmethod
+    def _from_fields(cls, fields: Fields, functions: Functions) -> Self:
+        ndim = whole_field(fields, "dimensions", 2, 3)
+        channels = whole_field(fields, "channels", 1, MAX_CHANNELS)
+        spacing = relative_spacing(number_field(fields, "spacing", (ndim,)).tolist(), ndim)
+        calibration = number_field(fields, "calibration", KNOTS.shape)
+        if (np.diff([0, *calibration, 1]) < 0).any():
+            raise ValueError("it is damaged: 'calibration' must rise from 0 to 1")
+        photos = field(fields, "photos", bool)
+        if photos and ndim == 3:
+            raise ValueError("it is damaged: 'photos' cannot be true in 3D")
+        whitening = Whitening(
+            number_field(fields, "centre", (channels,)).astype(np.float32),
+            number_field(fields, "mixing", (channels, channels)).astype(np.float32),
+        )
+        contours = read_layers(fields, "contours", layer_shapes(channels, spacing))
+        smallest_object = whole_field(fields, "smallest_object", 0) or None
+        scores = field(fields, "held_out", dict)
+        return cls(
+            held_out={name: float(number_field(scores, name)) for name in scores},
+            _surveyor=Surveyor(whitening, contours, spacing, smallest_object),
+            _judge=read_layers(fields, "judge", judge.SHAPES),
+            _calibration=calibration,
+            _photos=photos,
+        )
+
+    def __repr__(self) -> str:
+        layout = describe_layout(len(self._surveyor.spacing), len(self._surveyor.whitening.centre))
+        scores = "".join(f", held-out {name} {score:.3f}" for name, score in self.held_out.items())
+        return f"<Model: level by level, for {'photos' if self._photos else layout}{scores}>"
+
+
+def _ratio(spacing: tuple[float, ...]) -> str:
+    return ":".join(f"{size:.3g}" for size in spacing)
+
+
+def _with_enough_leaves(hierarchy: Hierarchy, count: int) -> Hierarchy:
+    """Where the picture has too little detail for `count` segments, split its leaves in blocks."""
+    finer, leaves = hierarchy, hierarchy.leaves
+    block = 1 << max(leaves.shape).bit_length()
+    while finer.n_leaves < count and block > 1:
+        block //= 2
+        finer = redrawn(hierarchy, leaves, leaves > 0, 0, block)
+    return finer
+
+
+class _ContourEvidence(Evidence):
+    """Between two pixels, p(i, j) is one less the level at which their regions join."""
+
+    def __init__(self, hierarchy: Hierarchy) -> None:
+        self._hierarchy = hierarchy
+
+    @property
+    def hierarchy(self) -> Hierarchy:
+        return self._hierarchy
+
+    @cached_property
+    def correlations(self) -> Graph:
+        leaves = self._hierarchy.leaves
+        offsets, mask = axis_offsets(leaves.ndim), None if leaves.all() else leaves > 0
+        planes = edges_present(leaves.shape, offsets, mask).astype(np.float32)
+        for plane, offset in zip(planes, offsets, strict=True):
+            here, there = ends(leaves.shape, offset)
+            apart = leaves[here] != leaves[there]
+            a, b = leaves[here][apart], leaves[there][apart]
+            plane[here][apart] = 1 - self._hierarchy.joining_levels(a, b)
+        return GridGraph(planes, offsets, mask)

@@ -1,0 +1,62 @@
+"""Train the default model on the BSDS500 training split: `make photo-model BSDS=folder`."""
+
+import sys
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+import typicalcut as tc
+
+MODEL = Path(__file__).resolve().parents[1] / "src/typicalcut/data/photo.json"
+DRAWINGS = 33
+
+
+def read_split(bsds, split):
+    paths = sorted(Path(bsds, "images", split).glob("*.jpg"))
+    if not paths:
+        sys.exit(f"{bsds} has no images/{split}/*.jpg; name the BSDS500 data folder")
+    truths = [Path(bsds, "groundTruth", split, f"{path.stem}.mat") for path in paths]
+    return [tc.read_image(path) for path in paths], [tc.read_labellings(path) for path in truths]
+
+
+def drawing(labels, rng):
+    """Flat shapes over a person's segments, a grid or nothing, so that graphics are not foreign."""
+    rows, columns = np.indices(labels.shape, np.int32) // np.int32(rng.integers(24, 90))
+    layouts = [
+        labels.astype(np.int32),
+        np.ones_like(rows),
+        rows * (columns.max() + 1) + columns + 1,
+    ]
+    layout = rng.choice(3, p=[0.5, 0.3, 0.2])
+    labels = layouts[layout].copy()
+    for label in range(labels.max() + 1, labels.max() + rng.integers(3, 12)):
+        centre, axes = rng.integers(labels.shape[::-1]), rng.integers(8, 90, 2)
+        if rng.random() < 0.5:
+            cv2.rectangle(labels, (centre - axes).tolist(), (centre + axes).tolist(), label, -1)
+        else:
+            cv2.ellipse(
+                labels, centre.tolist(), axes.tolist(), rng.uniform(0, 180), 0, 360, label, -1
+            )
+    colors = rng.uniform(0, 255, (labels.max() + 1, 3))
+    colors += rng.uniform(0, 0.7) * (colors.mean(axis=1, keepdims=True) - colors)
+    chequered = layout == 2 and rng.random() < 0.6
+    image = colors[np.where(chequered & (labels == layouts[2]), (rows + columns) % 2, labels)]
+    if rng.random() < 0.6:
+        image = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.4, 1))
+    grain = rng.normal(0, rng.choice([0, 0, 5, 20]), (*labels.shape, 3))
+    return (image + grain).clip(0, 255).astype(np.uint8), labels
+
+
+def training_set(bsds):
+    images, labels = read_split(bsds, "train")
+    rng = np.random.default_rng(0)
+    for people in labels[:: len(labels) // DRAWINGS][:DRAWINGS]:
+        image, truth = drawing(people[0], rng)
+        images.append(image)
+        labels.append([truth])
+    return images, labels
+
+
+if __name__ == "__main__":
+    tc.learn(*training_set(sys.argv[1]), photos=True, progress=True).save(MODEL)
