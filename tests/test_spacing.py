@@ -64,10 +64,10 @@ def test_what_a_tiff_states(options, expected):
     assert tc.read_spacing("a.tif") == expected
 
 
-@pytest.mark.parametrize("top", [9, 70_000])
+@pytest.mark.parametrize(("top", "width"), [(9, 0.004), (70_000, 0.004), (9, 1e-10)])
 @pytest.mark.parametrize("shape", [(4, 5), (2, 5, 6), (3, 4, 3)])
-def test_labels_keep_their_spacing(shape, top):
-    labels, spacing = np.random.default_rng(0).integers(top - 3, top, shape), (2.5, 0.65, 0.004)
+def test_labels_keep_their_spacing(shape, top, width):
+    labels, spacing = np.random.default_rng(0).integers(top - 3, top, shape), (2.5, 0.65, width)
     for name in ("a.tif", "b.tif"):
         tc.write_labels(name, labels, spacing=spacing[-len(shape) :])
     assert_array_equal(tc.read_labels("a.tif"), labels)

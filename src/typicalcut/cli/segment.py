@@ -12,7 +12,7 @@ from typicalcut.cli import arguments, console
 if TYPE_CHECKING:
     from typicalcut.cli.segmenter import Outcome
 
-_METHODS = ("typical", "gbp", "mcmc", "exact", "normalized", "recursive", "minimum")
+_METHODS = ("typical", "gbp", "mcmc", "regions", "exact", "normalized", "recursive", "minimum")
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParser:

@@ -97,7 +97,6 @@ class Segmenter:
             )
         if not result.converged:
             console.say(f"{path}: not converged after {result.iterations:,} iterations")
-        confidence = getattr(result, "confidence", None)
         files = encode_results(
             raster.pixels,
             result.labels,
@@ -105,9 +104,9 @@ class Segmenter:
             boundaries=result.boundaries if options.boundaries else None,
             mean_colors=options.mean_colors,
             csv=options.csv,
-            confidence=confidence,
+            confidence=result.confidence,
         )
-        return files, Findings.of(result.n_segments, confidence)
+        return files, Findings.of(result.n_segments, result.confidence)
 
 
 def _settings_digest(arguments: dict[str, Any]) -> str:

@@ -44,14 +44,14 @@ def spacing_options(spacing: Spacing, axes: str, dtype: np.dtype) -> dict[str, A
     """The arguments of `tifffile.imwrite` that record `spacing`."""
     sizes = dict(zip(axes, spacing.sizes, strict=False))
     metadata: dict[str, Any] = {"axes": axes}
-    # ImageJ's format is the more widely read, but holds no wider integers.
-    if dtype in (np.uint8, np.uint16):
+    # ImageJ's format is the more widely read, but holds no wider integers or extreme sizes.
+    if dtype in (np.uint8, np.uint16) and all(1e-6 < size < 1e6 for size in spacing.sizes):
         metadata["unit"] = "um" if spacing.in_micrometres else "pixel"
         if "Z" in sizes:
             metadata["spacing"] = sizes["Z"]
         resolution = 1 / sizes["X"], 1 / sizes["Y"]
         return {"imagej": True, "resolution": resolution, "metadata": metadata}
-    if dtype != np.int32:
+    if dtype == np.int64:
         raise ValueError("spacing can be kept only with labels that fit in 32 bits")
     for axis, size in sizes.items():
         metadata[f"PhysicalSize{axis}"] = size
