@@ -3,7 +3,17 @@
 import sys
 from importlib import import_module
 
-SUITES = ["photos", "normalized", "command", "scoring", "volumes", "accuracy"]
+SUITES = [
+    "photos",
+    "quality",
+    "ablation",
+    "teaching",
+    "normalized",
+    "command",
+    "scoring",
+    "volumes",
+    "accuracy",
+]
 
 for name in sys.argv[1:] or SUITES:
     if name not in SUITES:

@@ -7,10 +7,10 @@ import typicalcut as tc
 from .measuring import compare
 
 
-def opencv(image):
+def opencv(image, scale=300):
     import cv2
 
-    return cv2.ximgproc.segmentation.createGraphSegmentation(0.8, 300, 200).processImage(image)
+    return cv2.ximgproc.segmentation.createGraphSegmentation(0.8, scale, 200).processImage(image)
 
 
 def felzenszwalb(image):
@@ -23,17 +23,18 @@ def typical_cut(image, **options):
     return tc.typical_cut(tc.color_affinity(image), temperature=0.06, **options).labels
 
 
-def segment(image):
-    return tc.segment(image).labels
+def segment(image, **options):
+    return tc.segment(image, **options).labels
 
 
 CONTENDERS = {
     "OpenCV graph segmentation": opencv,
     "scikit-image `felzenszwalb`": felzenszwalb,
+    "`segment`": segment,
     "`typical_cut`, 10 sweeps": partial(typical_cut, max_iterations=10),
     "`typical_cut`, 10 sweeps, one thread": partial(typical_cut, max_iterations=10, workers=1),
     "`typical_cut`, to convergence": typical_cut,
-    "`segment`": segment,
+    '`segment(model="paper")`': partial(segment, model="paper"),
 }
 
 

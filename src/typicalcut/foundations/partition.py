@@ -104,6 +104,15 @@ def relabel(labels: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
 
 
 @kernel
+def label_table(fine: np.ndarray, coarse: np.ndarray, count: int) -> np.ndarray:
+    """For each of the flat `fine` labels 0..count, the `coarse` label that it lies in."""
+    table = np.zeros(count + 1, np.int32)
+    for node in range(len(fine)):
+        table[np.uint32(fine[node])] = coarse[node]
+    return table
+
+
+@kernel
 def label_sizes(labels: np.ndarray, count: int) -> np.ndarray:
     """How many entries of flat `labels` hold each of 0..count."""
     sizes = np.zeros(count + 1, np.int32)

@@ -24,6 +24,9 @@ class Evidence:
     def hierarchy(self) -> Hierarchy | None:
         return None
 
+    def confidence(self, labels: np.ndarray) -> np.ndarray | None:
+        return None
+
     def ncut_of(self, labels: np.ndarray) -> float | None:
         return None
 
@@ -86,6 +89,11 @@ class Segmentation:
     def correlations(self) -> Graph | None:
         """A graph whose weights are p(i, j), or None from a method that has no probabilities."""
         return self._evidence.correlations
+
+    @cached_property
+    def confidence(self) -> np.ndarray | None:
+        """From 0 to 1 for each segment, with label k at k - 1; None unless made level by level."""
+        return self._evidence.confidence(self.labels)
 
     @cached_property
     def boundaries(self) -> np.ndarray:

@@ -18,8 +18,8 @@ Images = ArrayLike | Sequence[ArrayLike]
 class Example(NamedTuple):
     """A picture and one labelling of it per person.
 
-    A labelling is int32, and UNLABELLED where it is ignored or masked. The background, or else label 0, is 0, and
-    the other labels are numbered from 1.
+    A labelling is int32, and UNLABELLED where it is ignored or masked. The background, or else
+    label 0, is 0, and the other labels are numbered from 1.
     """
 
     picture: Picture

@@ -20,6 +20,7 @@ _TYPICAL_COUPLING = 1.4
 _REPULSION = 0.25
 _NOISE_LIMIT = 2.0
 _SPECK_SHARE = 1 / 300
+_LEAST_SPECK = 16
 _SEARCH_STEPS = 6
 
 
@@ -70,7 +71,7 @@ def _paper_cut(picture: Picture, request: Request) -> Segmentation:
 def speck_size(picture: Picture, n_segments: int | None) -> int:
     """The default `min_size`."""
     area = math.prod(picture.shape) if picture.mask is None else np.count_nonzero(picture.mask)
-    return int(min(area * _SPECK_SHARE, area / (20 * (n_segments or 1))))
+    return int(min(max(area * _SPECK_SHARE, _LEAST_SPECK), area / (20 * (n_segments or 1))))
 
 
 def cut_to_count(

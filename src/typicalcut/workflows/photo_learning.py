@@ -27,9 +27,7 @@ _PATCHES = Variation(
     turns=True, zoom=1.7, gain=1.3, tint=1.2, gamma=1.5, blur=0, noise=30, grey=0.12
 )
 # The judge may learn that sky is up, so its views stay upright.
-_VIEWS = Variation(
-    turns=False, zoom=1.1, gain=1.2, tint=1.05, gamma=1.2, blur=0, noise=20, grey=0.1
-)
+VIEWS = Variation(turns=False, zoom=1.1, gain=1.2, tint=1.05, gamma=1.2, blur=0, noise=20, grey=0.1)
 _TOLERANCE = 0.0075  # of the diagonal, as in the BSDS benchmark
 
 
@@ -47,7 +45,7 @@ def learn_photos(
         scene = scenes[number % len(scenes)]
         _, height, width, _ = scene.pixels.shape
         return random_patch(
-            scene, (1, height, width), _SQUARE, _VIEWS, np.random.default_rng(number)
+            scene, (1, height, width), _SQUARE, VIEWS, np.random.default_rng(number)
         )
 
     course = Course(patch, steps, _DECAY, view, max(2, steps // 20), max(100, steps // 4))
@@ -69,7 +67,7 @@ def _scene(example: Example) -> Scene:
 
 
 def _agreement(model: RegionModel, scene: Scene) -> np.ndarray:
-    """For the contour pixels at each knot: how many people drew a boundary close by, of how many."""
+    """For contour pixels at each knot: how many people drew a boundary close by, of how many."""
     result = model._segment(Picture(scene.pixels[0], None), Request(None, None, None, None, 1))
     contour = result.boundaries > 0
     knots = np.rint(result.boundaries[contour] * (len(KNOTS) - 1)).astype(np.intp)

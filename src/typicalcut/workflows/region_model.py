@@ -4,24 +4,24 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from functools import cached_property, partial
+from functools import partial
 from typing import Self
 
 import numpy as np
 
-from ..algorithms.network.contours import layer_shapes
+from ..algorithms.network.contours import OBJECT, layer_shapes
 from ..algorithms.network.whitening import Whitening
 from ..algorithms.preparing import as_three_channels, filled, normalised, well_exposed
 from ..algorithms.regions import judge
+from ..algorithms.regions.evidence import RegionEvidence
 from ..algorithms.regions.merging import merge_all
 from ..algorithms.regions.resizing import enlarged, pyramid, redrawn
-from ..algorithms.regions.sums import SIZE
+from ..algorithms.regions.sums import MAP_SUMS, SIZE
 from ..algorithms.regions.survey import Surveyor
 from ..foundations.checks import relative_spacing
-from ..foundations.graph import Graph, GridGraph, axis_offsets, edges_present, ends
 from ..foundations.hierarchy import Hierarchy, spanning_hierarchy
 from ..foundations.pixels import Picture
-from ..foundations.segmentation import Evidence, Segmentation
+from ..foundations.segmentation import Segmentation
 from .layer_fields import Layer, layer_fields, read_layers
 from .model import (
     Fields,
@@ -64,16 +64,17 @@ class RegionModel(Model):
         if request.method not in (None, "gbp"):
             raise ValueError(f"a level-by-level model uses gbp, and cannot use {request.method}")
         shown = well_exposed(picture) if self._photos else normalised(picture)
-        hierarchy, rounds = self._hierarchy(self._adapted(shown, request), request)
+        hierarchy, objects, rounds = self._hierarchy(self._adapted(shown, request), request)
         merges = hierarchy.merges_at(0.5)
         if request.n_segments is not None:
-            hierarchy = _with_enough_leaves(hierarchy, request.n_segments)
+            if request.n_segments > hierarchy.n_leaves:
+                hierarchy, objects = _with_enough_leaves(hierarchy, request.n_segments), None
             merges = hierarchy.merges_for(request.n_segments)
         return Segmentation(
             labels=hierarchy.labels_after(merges),
             method="gbp, level by level",
             iterations=rounds,
-            _evidence=_ContourEvidence(hierarchy),
+            _evidence=RegionEvidence(hierarchy, objects),
             _image=shown.pixels,
         )
 
@@ -91,7 +92,9 @@ class RegionModel(Model):
                 )
         return filled(picture)
 
-    def _hierarchy(self, picture: Picture, request: Request) -> tuple[Hierarchy, int]:
+    def _hierarchy(
+        self, picture: Picture, request: Request
+    ) -> tuple[Hierarchy, np.ndarray | None, int]:
         copies = pyramid(picture, PHOTO_AREA, request.spacing) if self._photos else [picture.pixels]
         small = picture if len(copies) == 1 else Picture(copies[-1], None)
         min_size = request.min_size
@@ -106,10 +109,12 @@ class RegionModel(Model):
         levels = np.interp(levels, KNOTS, self._calibration)
         sizes = regions.sums[:, SIZE]
         if len(copies) == 1:
-            return spanning_hierarchy(leaves, sizes, first, second, levels, min_size), rounds
+            objects = regions.sums[:, MAP_SUMS + OBJECT] if self._surveyor.smallest_object else None
+            hierarchy = spanning_hierarchy(leaves, sizes, first, second, levels, min_size)
+            return hierarchy, None if objects is None else objects.copy(), rounds
         coarse = spanning_hierarchy(leaves, sizes, first, second, levels, 0)
         labels = enlarged(leaves, copies, request.workers)
-        return redrawn(coarse, labels, picture.mask, min_size), rounds
+        return redrawn(coarse, labels, picture.mask, min_size), None, rounds
 
     def _fields(self) -> Fields:
         whitening, contours, spacing, smallest_object = self._surveyor
@@ -171,26 +176,3 @@ def _with_enough_leaves(hierarchy: Hierarchy, count: int) -> Hierarchy:
         block //= 2
         finer = redrawn(hierarchy, leaves, leaves > 0, 0, block)
     return finer
-
-
-class _ContourEvidence(Evidence):
-    """Between two pixels, p(i, j) is one less the level at which their regions join."""
-
-    def __init__(self, hierarchy: Hierarchy) -> None:
-        self._hierarchy = hierarchy
-
-    @property
-    def hierarchy(self) -> Hierarchy:
-        return self._hierarchy
-
-    @cached_property
-    def correlations(self) -> Graph:
-        leaves = self._hierarchy.leaves
-        offsets, mask = axis_offsets(leaves.ndim), None if leaves.all() else leaves > 0
-        planes = edges_present(leaves.shape, offsets, mask).astype(np.float32)
-        for plane, offset in zip(planes, offsets, strict=True):
-            here, there = ends(leaves.shape, offset)
-            apart = leaves[here] != leaves[there]
-            a, b = leaves[here][apart], leaves[there][apart]
-            plane[here][apart] = 1 - self._hierarchy.joining_levels(a, b)
-        return GridGraph(planes, offsets, mask)

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from ...foundations.blas import one_blas_thread
 from ...foundations.checks import whole_number
 from ...foundations.cut_values import ncut_of_edges, require_attraction
 from ...foundations.graph import Graph, require_graph
 from ...foundations.hierarchy import Hierarchy
 from ...foundations.parallel import resolve_workers
 from ...foundations.segmentation import Evidence, Segmentation
-from ...foundations.blas import one_blas_thread
 from ..spectral.eigenpairs import Eigenpairs
 from .normalized_splits import Division, k_way, recursive
 from .pieces import Part, laid_out, leading_pieces, whole_part

@@ -22,7 +22,7 @@ def basins(height: np.ndarray, affinities: GridGraph) -> tuple[np.ndarray, int]:
 
 
 def _smoothed(height: np.ndarray) -> np.ndarray:
-    """Blur each slice by [1, 2, 1], which cancels the ripple from one place in a cell to the next."""
+    """Blur each slice by [1, 2, 1], which cancels the ripple between places in a cell."""
     slices = height.reshape(-1, *height.shape[-2:])
     smooth = np.empty_like(slices)
     _blur_slices(slices, smooth)

@@ -9,7 +9,7 @@ from ...foundations.compiling import kernel
 from ...foundations.graph import GridGraph, axis_offsets, edges_present, ends
 from ...foundations.hierarchy import Hierarchy, spanning_hierarchy
 from ...foundations.parallel import run_all, spans
-from ...foundations.partition import components, crossing_edges, label_sizes
+from ...foundations.partition import components, crossing_edges, label_sizes, label_table
 from ...foundations.pixels import Picture
 from .sums import distinct_pairs
 
@@ -58,20 +58,12 @@ def redrawn(
     pieces, count = components(GridGraph(same.view(np.uint8), offsets, mask), 1)
     touching = crossing_edges(GridGraph(present.view(np.uint8), offsets, mask), pieces)
     first, second, _ = distinct_pairs(count + 1, touching.first, touching.second)
-    origins = _origins(pieces, labels.ravel(), count)
+    origins = label_table(pieces, labels.ravel(), count)
     levels = hierarchy.joining_levels(origins[first], origins[second])
     order = np.argsort(levels, kind="stable")
     sizes = label_sizes(pieces, count)
     leaves = pieces.reshape(labels.shape)
     return spanning_hierarchy(leaves, sizes, first[order], second[order], levels[order], min_size)
-
-
-@kernel
-def _origins(pieces: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
-    origins = np.empty(count + 1, np.int32)
-    for pixel in range(len(pieces)):
-        origins[np.uint32(pieces[pixel])] = labels[pixel]
-    return origins
 
 
 def _enlarge(labels: np.ndarray, coarse: np.ndarray, fine: np.ndarray, workers: int) -> np.ndarray:

@@ -41,7 +41,7 @@ def first_regions(
     cell: Triple,
     workers: int,
 ) -> Regions:
-    """`leaves` is (z, y, x); `values` has the channels and `chances` the network's probabilities."""
+    """`leaves` is (z, y, x); `values` has the channels, and `chances` the network's maps."""
     shift, pad = tuple(size - 1 for size in cell), sight.context.pad
     texture, context = sight.texture.data, sight.context.data
 
@@ -170,7 +170,7 @@ def _border_sums(
 def distinct_pairs(
     count: int, first: np.ndarray, second: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The different pairs of unequal nodes, and for each given pair its number among them, or -1."""
+    """The different pairs of unequal nodes, and each given pair's number among them, or -1."""
     # A linked list for each node, of the pairs in which it is the lower.
     heads, links = np.full(count, -1, np.int32), np.empty(len(first), np.int32)
     for at in range(len(first)):

@@ -31,9 +31,10 @@ class Lesson(NamedTuple):
     people: list[int]  # the column at which each person's segments start, and the last end
 
 
-class _Pairs(NamedTuple):
+class Pairs(NamedTuple):
     cues: np.ndarray
-    messages: np.ndarray
+    messages: np.ndarray  # the log-odds that inference added
+    log_odds: np.ndarray
     together: np.ndarray
 
 
@@ -66,16 +67,22 @@ def teach(
     workers: int,
     report: Callable[[int, int], None],
 ) -> list[Layer]:
-    """Each round adds the pairs of `count` more lessons, merged by the judge of the round before."""
+    """Each round adds the pairs of `count` more lessons, merged by the judge before."""
     affinities: Affinities = _by_contour_alone
     # Where no regions ever touch, this one neutral pair is all there is to learn from.
-    found = [_Pairs(np.zeros((1, N_CUES), np.float32), *np.array([[0], [0.5]], np.float32))]
+    found = [Pairs(np.zeros((1, N_CUES), np.float32), *np.array([[0], [0], [0.5]], np.float32))]
     for done in range(_ROUNDS):
         report(done, _ROUNDS)
         numbers = range(done * count, (done + 1) * count)
-        found += run_all(partial(_gather_pairs, lesson, affinities), numbers, workers)
-        pairs = _Pairs(*map(np.concatenate, zip(*found, strict=True)))
-        layers = judge.fit_judge(*pairs, steps if done == _ROUNDS - 1 else steps // 2, 512)
+        found += run_all(partial(gather_pairs, lesson, affinities), numbers, workers)
+        pairs = Pairs(*map(np.concatenate, zip(*found, strict=True)))
+        layers = judge.fit_judge(
+            pairs.cues,
+            pairs.messages,
+            pairs.together,
+            steps if done == _ROUNDS - 1 else steps // 2,
+            512,
+        )
         affinities = partial(judge.affinities, layers)
     return layers
 
@@ -84,12 +91,12 @@ def _by_contour_alone(regions: Regions) -> np.ndarray:
     return 3 - 6 * regions.borders[:, BORDER_MAPS + NEAR] / regions.borders[:, LENGTH]
 
 
-def _gather_pairs(lesson: Callable[[int], Lesson], affinities: Affinities, number: int) -> _Pairs:
+def gather_pairs(lesson: Callable[[int], Lesson], affinities: Affinities, number: int) -> Pairs:
     finest, overlaps, people = lesson(number)
     rng = np.random.default_rng(number)
     # A mistake between large regions costs more, and they are far fewer.
     sure_size = finest.sums[1:, SIZE].sum() / max(np.diff(people).mean(), 1) / 4
-    found = [_Pairs(np.empty((0, N_CUES), np.float32), *np.empty((2, 0), np.float32))]
+    found = [Pairs(np.empty((0, N_CUES), np.float32), *np.empty((3, 0), np.float32))]
     for regions, weights, p, chosen, groups in merge_levels(finest, affinities):
         a, b = regions.sums[regions.first, SIZE], regions.sums[regions.second, SIZE]
         rows = np.flatnonzero(rng.random(len(a)) ** 2 < a * b / (a + b) / sure_size)
@@ -98,10 +105,17 @@ def _gather_pairs(lesson: Callable[[int], Lesson], affinities: Affinities, numbe
         )
         known = rng.random(len(rows)) * a[rows] * b[rows] < said
         rows, sure = rows[known], p[rows[known]].clip(1e-6, 1 - 1e-6)
-        messages = np.log(sure / (1 - sure)) - weights[rows]
-        found.append(_Pairs(pair_cues(regions).values[0, 0, rows], messages, together[known]))
+        log_odds = np.log(sure / (1 - sure))
+        found.append(
+            Pairs(
+                pair_cues(regions).values[0, 0, rows],
+                log_odds - weights[rows],
+                log_odds,
+                together[known],
+            )
+        )
         overlaps = add_rows(overlaps, groups, len(groups) - len(chosen))
-    return _Pairs(*map(np.concatenate, zip(*found, strict=True)))
+    return Pairs(*map(np.concatenate, zip(*found, strict=True)))
 
 
 def agreement(a: np.ndarray, b: np.ndarray, people: list[int]) -> tuple[np.ndarray, np.ndarray]:
