@@ -29,9 +29,9 @@ def main():
 
         print("\n### The command\n\n| | Time |\n|---|---|")
         for name, arguments, repeats in [
-            ("One photo, first run", "segment photos/0.jpg -o out", 1),
-            ("One photo", "segment photos/0.jpg -o out", 5),
-            ("100 photos", "segment photos -o out", 3),
+            ("One photo, first run", "segment photos/0.jpg -o out --redo", 1),
+            ("One photo", "segment photos/0.jpg -o out --redo", 5),
+            ("100 photos", "segment photos -o out --redo", 3),
             ("`--help`", "--help", 5),
         ]:
             median = statistics.median(seconds(arguments) for _ in range(repeats))
