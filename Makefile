@@ -2,15 +2,20 @@ PYTHON ?= python3
 DATA ?= ../shared/data
 BSDS ?= $(DATA)/bsds500
 export DATA
+EXTRAS := dev
 BIN := .venv/bin
 
-.PHONY: demo test lint install-check benchmark photo-model paper
+.PHONY: demo test extras lint install-check benchmark photo-model paper
 
 demo: .venv/ready
 	$(BIN)/typicalcut demo -o demo
 
 test: .venv/ready
 	$(BIN)/pytest -q
+
+# The optional extras, so that their tests run instead of skipping.
+extras: .venv/ready
+	$(BIN)/python -m pip install -q $(foreach extra,$(EXTRAS),-e ".[$(extra)]")
 
 lint: .venv/ready
 	$(BIN)/ruff check
