@@ -10,6 +10,7 @@ import typicalcut as tc
 from training.photo import read_split
 from typicalcut.algorithms.network.patches import Scene, random_patch
 from typicalcut.algorithms.regions import judge, merging, teaching
+from typicalcut.algorithms.regions.cues import N_CUES
 from typicalcut.workflows.photo_learning import VIEWS
 
 from .datasets import folder
@@ -55,7 +56,7 @@ def main():
         with patch.multiple(merging, **settings):
             for seed in range(SEEDS):
                 views = partial(lesson, model._surveyor, taught, seed)
-                layers = teaching.teach(views, 200, 1200, 2, lambda *_: None)
+                layers = teaching.teach(views, 200, N_CUES, 2, lambda *_: None)
                 results = [tc.segment(x, model=replace(model, _judge=layers)) for x in images]
                 best = tc.metrics.evaluate(results, truths, levels=LEVELS).best_common
                 figures.append([best.covering, best.pri, best.vi, log_loss(layers, unseen)])

@@ -90,13 +90,13 @@ def benchmark_nuclei():
     report_confidence([tc.segment(image, model=model) for image in images], truths)
 
 
-def mean_linkage(boundaries, thresholds, blur):
+def mean_linkage(boundaries, thresholds, blur, watershed):
     """A watershed from the local minima, merged until every mean boundary is over a threshold."""
-    from bioimage_cpp import filters, graph, segmentation
+    from bioimage_cpp import filters, graph
 
     smooth = filters.gaussian_smoothing(boundaries, blur)
     seeds = ndimage.label(smooth == ndimage.minimum_filter(smooth, 3))[0].astype(np.uint32)
-    basins = segmentation.watershed(smooth, seeds)
+    basins = watershed(smooth, seeds).astype(np.uint32, copy=False)
     regions = graph.region_adjacency_graph(basins)
     means, lengths = graph.features.edge_map_features(regions, basins, boundaries).T
     policy = graph.agglomeration.GaspClusterPolicy(linkage="mean")
@@ -106,32 +106,44 @@ def mean_linkage(boundaries, thresholds, blur):
 def neuron_volumes():
     neurons = folder("neurons")
     gala, snemi = (tc.read_labels(neurons / name / "labels.tif") for name in ("gala", "snemi"))
-    yield "gala", tc.read_image(neurons / "gala/boundaries.tif"), gala, None
-    interior = tc.read_image(neurons / "snemi/interior.tif")
-    yield "snemi", 1 - interior.astype(np.float32) / 255, snemi, (5, 1, 1)
+    sharp = tc.read_image(neurons / "gala/boundaries.tif")
+    yield "gala", sharp, gala, None
+    noise = np.random.default_rng(0).normal(0, 0.5, sharp.shape).astype(np.float32)
+    yield (
+        "gala with noise, blurred",
+        ndimage.gaussian_filter(sharp + noise, 2).clip(0, 1),
+        gala,
+        None,
+    )
+    boundaries = 1 - tc.read_image(neurons / "snemi/interior.tif").astype(np.float32) / 255
+    yield "snemi", boundaries, snemi, (5, 1, 1)
+    yield "snemi less label 1, the space between cells", boundaries, snemi - 1, (5, 1, 1)
 
 
 def benchmark_neurons():
+    from bioimage_cpp.segmentation import watershed
+    from skimage.segmentation import watershed as skimage_watershed
+
     print("\n### Neurons, learned on the left half and scored on the right\n")
-    rows = ["| | VI | Mean linkage at its best | Time | Its time |\n|---|---|---|---|---|"]
+    rows = [
+        "| | VI | Mean linkage | Time | With scikit-image's watershed | All bioimage-cpp |",
+        "|---|---|---|---|---|---|",
+    ]
     for name, boundaries, labels, spacing in neuron_volumes():
         (seen, unseen), (taught, truth) = (np.split(x, 2, axis=2) for x in (boundaries, labels))
         unseen = np.ascontiguousarray(unseen)
         model = timed_learning(seen, taught, ignore=0, spacing=spacing)
         ours = partial(tc.segment, unseen, model=model)
         vi = partial(lambda t, x: tc.metrics.compare(x, t, ignore=0).vi, truth)
-        thresholds = np.linspace(0.025, 0.975, 39)
+        theirs, thresholds = partial(mean_linkage, unseen), np.linspace(0.025, 0.975, 39)
         best, threshold, blur = min(
             (vi(result), at, blur)
             for blur in (0.5, 1.0, 2.0)
-            for at, result in zip(thresholds, mean_linkage(unseen, thresholds, blur), strict=True)
+            for at, result in zip(thresholds, theirs(thresholds, blur, watershed), strict=True)
         )
-        times = seconds(ours), seconds(partial(mean_linkage, unseen, [threshold], blur))
-        rows.append(
-            f"| {name} | {vi(ours().labels):.3f} | {best:.3f} | "
-            + " | ".join(f"{1000 * took:.0f} ms" for took in times)
-            + " |"
-        )
+        peers = [partial(theirs, [threshold], blur, way) for way in (skimage_watershed, watershed)]
+        times = " | ".join(f"{1000 * seconds(job):.0f} ms" for job in (ours, *peers))
+        rows.append(f"| {name} | {vi(ours().labels):.3f} | {best:.3f} | {times} |")
     print("", *rows, sep="\n")
 
 

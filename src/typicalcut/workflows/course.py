@@ -11,6 +11,7 @@ from ..algorithms.network.training import fit_contours
 from ..algorithms.network.whitening import Whitening
 from ..algorithms.regions.survey import Surveyor
 from ..algorithms.regions.teaching import Lesson, make_lesson, teach
+from ..foundations.parallel import run_all
 from .layer_fields import Layer, as_stored
 
 Report = Callable[[str], object]
@@ -24,7 +25,8 @@ class Course(NamedTuple):
     decay: float
     view: Callable[[int], Scene]  # for the judge, by number
     views: int
-    judge_steps: int
+    n_cues: int
+    may_follow_lines: bool = False
 
 
 def beginner(
@@ -51,15 +53,28 @@ def take_course(
     )
     surveyor = student._replace(layers=as_stored(layers))
 
+    if course.may_follow_lines:
+        views = [course.view(number) for number in range(min(4, course.views))]
+        ways = [surveyor._replace(follows_steps=follows) for follows in (False, True)]
+        loose, tight = run_all(
+            lambda way: sum(_astray(make_lesson(way, view)) for view in views), ways, workers
+        )
+        # Following steps makes more regions, which alone puts a few more pixels right.
+        surveyor = ways[tight < 0.9 * loose]
+
     def lesson(number: int) -> Lesson:
         return make_lesson(surveyor, course.view(number))
 
     def report_round(done: int, rounds: int) -> None:
         report(f"regions: round {done + 1} of {rounds}")
 
-    return surveyor, as_stored(
-        teach(lesson, course.views, course.judge_steps, workers, report_round)
-    )
+    return surveyor, as_stored(teach(lesson, course.views, course.n_cues, workers, report_round))
+
+
+def _astray(lesson: Lesson) -> float:
+    """How many pixels lie outside the segment that holds most of their finest region."""
+    own = lesson.overlaps[1:, : lesson.people[1]]
+    return float(own.sum() - own.max(axis=1, initial=0).sum())
 
 
 def _whitened(patch: Scene, whitening: Whitening) -> Scene:

@@ -71,7 +71,7 @@ def learn(
         The images are photographs: objects keep their share of the frame at any resolution,
         and colour may be missing. This takes minutes, and many labelled images.
     steps : int, optional
-        How long a level-by-level model trains. The default is 600, or 6,000 for photos.
+        How long a level-by-level model trains. The default is 700, or 6,000 for photos.
     spacing : sequence of float, optional
         The size of a pixel along each axis.
     channel_axis : int, None or "auto"

@@ -11,6 +11,7 @@ from scipy import ndimage
 from ..algorithms.network.kernels import Triple
 from ..algorithms.network.patches import Scene, Variation, random_patch
 from ..algorithms.preparing import normalised
+from ..algorithms.regions.cues import PLAIN_CUES
 from ..algorithms.regions.survey import Surveyor
 from ..foundations.metrics.scoring import evaluate
 from ..foundations.parallel import run_all
@@ -20,14 +21,12 @@ from .examples import UNLABELLED, Example
 from .model import Request
 from .region_model import KNOTS, RegionModel
 
-STEPS = 600
+STEPS = 700
 _DECAY = 0.05
-_PATCHES = Variation(
-    turns=True, zoom=1.3, gain=1.5, tint=1.1, gamma=1.4, blur=1.5, noise=12, grey=0, stretch=1.25
-)
-_CROWDING = 0.6
-_VIEWS = _PATCHES._replace(zoom=1.15)
-_SIDES = {2: (112, 192), 3: (48, 64)}  # of a patch and a view, in the smallest spacing
+_TISSUE = Variation(turns=True, zoom=1.2, gain=1.5, tint=1.1, gamma=1.4, blur=1.5, noise=12, grey=0)
+# A few fields of separate objects show little of how those can look and meet.
+_OBJECTS = _TISSUE._replace(zoom=1.7, gain=1.9, stretch=1.25, crowding=0.6, mottle=0.3)
+_SIDES = {2: (96, 192), 3: (48, 64)}  # of a patch and a view, in the smallest spacing
 _GAP = 2  # unlabelled lines up to twice this thick are taken for boundaries
 _LEVELS = np.linspace(0.1, 0.9, 17)
 
@@ -54,7 +53,7 @@ def learn_objects(
         told = (
             (lambda line: report(f"cross-validating, {line}")) if half == 0 else lambda line: None
         )
-        return _trained(novice, taught, max(1, steps // 2), max(1, workers // 2), told)
+        return _trained(novice, taught, max(1, steps // 3), max(1, workers // 2), told)
 
     if not halves:
         return _trained(novice, scenes, steps, workers, report)
@@ -75,10 +74,11 @@ def _trained(
     draw = partial(_draw, scenes, shares / shares.sum(), student)
 
     def view(number: int) -> Scene:
-        return draw(view_side, _VIEWS, np.random.default_rng(number))
+        return draw(view_side, np.random.default_rng(number))
 
-    patch = partial(draw, patch_side, _PATCHES)
-    course = Course(patch, steps, _DECAY, view, max(2, steps // 30), max(50, steps // 3))
+    patch = partial(draw, patch_side)
+    # With few images, cues from hidden layers teach the judge those images and no others.
+    course = Course(patch, steps, _DECAY, view, max(2, steps // 25), PLAIN_CUES, True)
     surveyor, judge = take_course(student, course, workers, report)
     return RegionModel(_surveyor=surveyor, _judge=judge, _calibration=KNOTS, _photos=False)
 
@@ -88,13 +88,11 @@ def _draw(
     shares: np.ndarray,
     student: Surveyor,
     side: int,
-    vary: Variation,
     rng: np.random.Generator,
 ) -> Scene:
     sides = [max(4, 2 * round(side / size / 2)) for size in student.spacing]
     shape: Triple = (sides[0] if len(sides) == 3 else 1, sides[-2], sides[-1])
-    if student.smallest_object is not None:
-        vary = vary._replace(crowding=_CROWDING)
+    vary = _TISSUE if student.smallest_object is None else _OBJECTS
     scene = scenes[rng.choice(len(scenes), p=shares)]
     for _ in range(10):  # Partial labels leave many patches with nothing to learn.
         pixels, labels = random_patch(scene, shape, student.spacing, vary, rng)
@@ -186,7 +184,7 @@ def _validate(
     ).by_level
     merits = np.array([scores.instance_f1 if background else -scores.vi for scores in by_level])
     # A few images give a ragged curve, and where it is flat the model's own odds are best.
-    merits = ndimage.gaussian_filter1d(merits, 1.5, mode="nearest") - 0.05 * (_LEVELS - 0.5) ** 2
+    merits = ndimage.gaussian_filter1d(merits, 1.5, mode="nearest") - 0.2 * (_LEVELS - 0.5) ** 2
     best = int(merits.argmax())
     names = ["instance_f1"] if background else ["covering", "vi"]
     return float(_LEVELS[best]), {name: round(getattr(by_level[best], name), 4) for name in names}

@@ -117,13 +117,14 @@ class RegionModel(Model):
         return redrawn(coarse, labels, picture.mask, min_size), None, rounds
 
     def _fields(self) -> Fields:
-        whitening, contours, spacing, smallest_object = self._surveyor
+        whitening, contours, spacing, smallest_object, follows_steps = self._surveyor
         return {
             "dimensions": len(spacing),
             "channels": len(whitening.centre),
             "spacing": list(spacing),
             "photos": self._photos,
             "smallest_object": smallest_object or 0,
+            "follows_steps": follows_steps,
             "held_out": self.held_out,
             "calibration": self._calibration.tolist(),
             "centre": whitening.centre.tolist(),
@@ -152,7 +153,9 @@ class RegionModel(Model):
         scores = field(fields, "held_out", dict)
         return cls(
             held_out={name: float(number_field(scores, name)) for name in scores},
-            _surveyor=Surveyor(whitening, contours, spacing, smallest_object),
+            _surveyor=Surveyor(
+                whitening, contours, spacing, smallest_object, field(fields, "follows_steps", bool)
+            ),
             _judge=read_layers(fields, "judge", judge.SHAPES),
             _calibration=calibration,
             _photos=photos,

@@ -18,6 +18,7 @@ from .tensor import Layer, Runner, Tensor
 REACHES = (0, 2, 6)
 ON, NEAR, AROUND, OBJECT = range(4)
 MAPS = 4
+THICK = 2  # in units of the smallest spacing; boundaries across coarser axes are not marked
 WIDE, NARROW = 2 * LANES, LANES
 _HALVINGS = 4
 

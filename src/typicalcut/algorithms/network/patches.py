@@ -4,11 +4,12 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from ...foundations.compiling import helper, kernel
-from .contours import MAPS, OBJECT, REACHES
+from .contours import MAPS, OBJECT, REACHES, THICK
 from .crowding import crowd
 from .kernels import Triple
 
@@ -33,6 +34,7 @@ class Variation(NamedTuple):
     grey: float  # the share of patches whose channels are averaged
     stretch: float = 1  # the zoom of one axis alone
     crowding: float = 0  # the share of patches whose objects get neighbours
+    mottle: float = 0  # the strongest patchiness of gain, as a standard deviation
 
 
 def random_patch(
@@ -59,6 +61,14 @@ def random_patch(
         labels = labels[:1]
         for _ in range(rng.integers(1, 3)):
             crowd(pixels, labels[0], spacing, rng)
+    if vary.mottle and rng.random() < 0.4:
+        grain = rng.integers(3, 14)
+        coarse = rng.normal(
+            1, vary.mottle * rng.random(), (shape[1] // grain + 2, shape[2] // grain + 2)
+        )
+        pixels *= cv2.resize(
+            coarse.astype(np.float32), shape[:0:-1], interpolation=cv2.INTER_CUBIC
+        )[..., None]
     if vary.blur and rng.random() < 0.25:
         widths = vary.blur * rng.random() / np.array([math.inf, *spacing][-3:])
         pixels = gaussian_filter(pixels, [*widths, 0], truncate=2.5)
@@ -126,7 +136,7 @@ def targets(labels: np.ndarray, spacing: Sequence[float]) -> tuple[np.ndarray, n
     """
     known, marked, objects = np.zeros((3, *labels.shape[1:]), np.uint8)
     # Between thick slices, a change of label says little about either one.
-    axes = [axis - len(spacing) for axis, size in enumerate(spacing) if size < 2]
+    axes = [axis - len(spacing) for axis, size in enumerate(spacing) if size < THICK]
     for bit, person in enumerate(labels):
         flag = np.uint8(1 << bit)
         known |= (person >= 0) * flag

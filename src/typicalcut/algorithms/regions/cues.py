@@ -12,6 +12,7 @@ from . import sums as at
 from .sums import BORDER_COLUMNS, REGION_COLUMNS, Regions
 
 N_CUES = 10 * LANES
+PLAIN_CUES = 6 * LANES  # the rest come from the network's hidden layers
 _LOGGED = 5 * LANES  # this many cues are positive, and taken as logarithms
 _SMALLER, _LARGER, _BORDER, _PAIR, _COLOR_GAPS = range(0, _LOGGED, LANES)
 _PERIMETER, _RIM_STRENGTH, _NEIGHBOURS, _COLOR_SPREAD = range(at.MAP_SUMS + MAPS, LANES)

@@ -14,7 +14,8 @@ SHAPES: list[tuple[int, ...]] = [
     (1, 1, 1, LANES, LANES),
 ]
 _RATE = 0.01
-_DECAY = 0.1
+_DECAY = 0.05
+_BATCH = 512
 
 
 def affinities(layers: list[Layer], regions: Regions) -> np.ndarray:
@@ -29,7 +30,7 @@ def _apply(layers: list[Layer], features: Tensor, runner: Runner) -> Tensor:
 
 
 def fit_judge(
-    cues: np.ndarray, messages: np.ndarray, together: np.ndarray, steps: int, batch: int
+    cues: np.ndarray, messages: np.ndarray, together: np.ndarray, steps: int
 ) -> list[Layer]:
     """Fit W so that, with the log-odds that `messages` add, p(i, j) predicts `together`."""
     rng = np.random.default_rng(0)
@@ -41,9 +42,9 @@ def fit_judge(
         random_layer(shape, rng, gain) for shape, gain in zip(SHAPES, (0.5, 1, 0.1), strict=True)
     ]
     optimiser = Optimiser(layers, steps, _RATE, _DECAY)
-    inputs = Tensor.zeros((1, 1, batch), (0, 0, 0), N_CUES)
+    inputs = Tensor.zeros((1, 1, _BATCH), (0, 0, 0), N_CUES)
     for _ in range(steps):
-        rows = rng.integers(len(cues), size=batch)
+        rows = rng.integers(len(cues), size=_BATCH)
         np.multiply(cues[rows] - centre, scale, out=inputs.values[0, 0])
         tape = Tape()
         out = _apply(layers, inputs, tape)

@@ -15,6 +15,7 @@ from .sums import SIZE, Regions, merged
 STRENGTH = 0.125
 SWEEPS = 2
 _Q = 2.0
+_PATIENCE = 0.2
 _SUREST = 12.0
 # The share of regions that are offered a merge at each level, when they are few and many.
 _FEW, _MANY = (100, 0.3), (2000, 0.7)
@@ -48,6 +49,8 @@ def merge_levels(regions: Regions, affinities: Affinities) -> Iterator[Level]:
         along = min(max(math.log(count / _FEW[0], _MANY[0] / _FEW[0]), 0), 1)
         # Islands that are done have no part in the share.
         offers = math.ceil(min(count, 2 * len(first)) * (_FEW[1] + along * (_MANY[1] - _FEW[1])))
+        # Doubtful merges wait until the surer ones, which may change their cues, are done.
+        offers = min(offers, int(np.count_nonzero(p >= p.max() - _PATIENCE)))
         # A float's bits order as it does. With the position below them, ties break one way.
         ranked = np.sort(p.view(np.int32).astype(np.int64) << 32 | np.arange(len(p)))
         chosen, groups = _choose(regions.sums, first, second, ranked, offers)

@@ -8,7 +8,7 @@ from ...foundations.graph import GridGraph, axis_offsets, edges_present
 from ...foundations.partition import components
 from ...foundations.pixels import Picture
 from ..affinities import ColorGraph, neighbourhood
-from ..network.contours import OBJECT, ON, cell_shape, look, to_pixels
+from ..network.contours import OBJECT, ON, THICK, cell_shape, look, to_pixels
 from ..network.tensor import Layer, Runner
 from ..network.whitening import Whitening
 from .basins import basins
@@ -25,6 +25,7 @@ class Surveyor(NamedTuple):
     layers: list[Layer]
     spacing: tuple[float, ...]
     smallest_object: int | None  # None where there is no background
+    follows_steps: bool = True  # whether boundaries lie on steps in colour, rather than on lines
 
     def survey(self, picture: Picture, workers: int) -> tuple[np.ndarray, Regions]:
         """The finest regions of a uint8 picture, as labels that are 0 outside, and their graph."""
@@ -42,7 +43,14 @@ class Surveyor(NamedTuple):
         epsilon = _ALIKE * pixels.shape[-1]
         planes = ColorGraph(Picture(pixels, mask), near, epsilon).planes()
         likeness = GridGraph(np.multiply(planes, epsilon, out=planes), near.offsets, mask)
-        leaves, count = basins(maps[ON].reshape(picture.shape), likeness)
+        slopes = planes if self.follows_steps else np.sign(planes)
+        # The network says nothing of boundaries between thick slices; those are the judge's.
+        if thick := [axis for axis, size in enumerate(self.spacing) if size >= THICK]:
+            slopes = slopes.copy()
+            slopes[thick] = 0
+        leaves, count = basins(
+            maps[ON].reshape(picture.shape), GridGraph(slopes, near.offsets, mask)
+        )
         chances = _logistic(maps)
         cell = cell_shape(self.spacing)
         regions = first_regions(

@@ -21,6 +21,8 @@ from .sums import BORDER_MAPS, LENGTH, SIZE, Regions, add_rows
 from .survey import Surveyor
 
 _ROUNDS = 3
+_PAIRS_PER_STEP = 150
+_MOST_STEPS = 1500
 
 
 class Lesson(NamedTuple):
@@ -63,11 +65,14 @@ def make_lesson(surveyor: Surveyor, patch: Scene) -> Lesson:
 def teach(
     lesson: Callable[[int], Lesson],
     count: int,
-    steps: int,
+    n_cues: int,
     workers: int,
     report: Callable[[int, int], None],
 ) -> list[Layer]:
-    """Each round adds the pairs of `count` more lessons, merged by the judge before."""
+    """Each round adds the pairs of `count` more lessons, merged by the judge before.
+
+    The judge uses the first `n_cues` cues.
+    """
     affinities: Affinities = _by_contour_alone
     # Where no regions ever touch, this one neutral pair is all there is to learn from.
     found = [Pairs(np.zeros((1, N_CUES), np.float32), *np.array([[0], [0], [0.5]], np.float32))]
@@ -76,13 +81,9 @@ def teach(
         numbers = range(done * count, (done + 1) * count)
         found += run_all(partial(gather_pairs, lesson, affinities), numbers, workers)
         pairs = Pairs(*map(np.concatenate, zip(*found, strict=True)))
-        layers = judge.fit_judge(
-            pairs.cues,
-            pairs.messages,
-            pairs.together,
-            steps if done == _ROUNDS - 1 else steps // 2,
-            512,
-        )
+        pairs.cues[:, n_cues:] = 0
+        steps = min(50 + len(pairs.cues) // _PAIRS_PER_STEP, _MOST_STEPS)
+        layers = judge.fit_judge(pairs.cues, pairs.messages, pairs.together, steps)
         affinities = partial(judge.affinities, layers)
     return layers
 
