@@ -98,3 +98,10 @@ def test_measurements_match_the_obvious_way(shape):
         where = np.argwhere(labels == label)
         means = image[labels == label].mean(axis=0)
         assert_allclose(row, [len(where), *where.mean(0), *where.min(0), *where.max(0), *means])
+
+
+def test_a_background_brighter_than_its_objects_stays_bright():
+    labels = np.zeros((20, 20), np.int32)
+    labels[8:12, 8:12] = 1
+    picture = overlay(np.where(labels, 1000, 4000).astype(np.uint16), labels)
+    assert picture[0, 0, 0] > 240

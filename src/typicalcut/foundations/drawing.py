@@ -17,6 +17,7 @@ _OVERSHOOT = 32  # how far below black noise or a filter can take an ordinary pi
 _OUTLINE_COLOR = (255, 235, 0)
 _PIXELS_PER_OUTLINE_WIDTH = 1000
 _PREVIEW_MIN_SIDE, _PREVIEW_MAX_SIDE = 256, 900
+_NO_DATA_BEYOND = 8
 
 
 def overlay(image: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -87,7 +88,10 @@ def _blank_unusable(channels: np.ndarray, labels: np.ndarray) -> np.ndarray:
         return channels
     values = channels[segmented if segmented.any() else usable]
     lowest, highest = values.min(initial=0), values.max(initial=0)
-    return np.where(usable, channels, lowest).clip(lowest, highest)
+    # A background may well be brighter or darker than every object, but not by this much.
+    margin = _NO_DATA_BEYOND * (float(highest) - float(lowest))
+    plausible = (channels >= float(lowest) - margin) & (channels <= float(highest) + margin)
+    return np.where(plausible, channels, lowest)
 
 
 def _outline(picture: np.ndarray, labels: np.ndarray) -> np.ndarray:

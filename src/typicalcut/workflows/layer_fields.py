@@ -12,7 +12,7 @@ _STEPS = 127
 
 def layer_fields(layer: Layer) -> Fields:
     rows = layer.weights.reshape(-1, len(layer.bias)).astype(np.float64)
-    scales = np.array([float(f"{peak / _STEPS:.3g}") for peak in np.abs(rows).max(axis=1)])
+    scales = np.array([float(f"{peak / _STEPS:.4g}") for peak in np.abs(rows).max(axis=1)])
     return {
         "bias": [float(f"{bias:.5g}") for bias in layer.bias],
         "scales": scales.tolist(),

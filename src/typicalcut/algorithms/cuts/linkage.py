@@ -4,11 +4,10 @@ import numpy as np
 
 from ...foundations.compiling import kernel
 from ...foundations.graph import Graph
-from ...foundations.hierarchy import Hierarchy
+from ...foundations.hierarchy import Hierarchy, spanning_hierarchy
 from ...foundations.partition import (
     components,
     crossing_edges,
-    find,
     label_sizes,
     number_sets,
     relabel,
@@ -86,24 +85,6 @@ def single_linkage(correlations: Graph, min_size: int) -> Hierarchy:
     leaves = np.cumsum(segments > 0, dtype=np.int32) * (segments > 0)
     n_leaves = int(leaves.max())
     first, second, levels = leaves[first[order]], leaves[second[order]], levels[order]
-    smaller = _smaller_sides(n_leaves + 1, first, second)
-    levels[smaller < min_size] = 0
-    merges = np.flatnonzero(smaller)
-    merges = merges[np.argsort(levels[merges], kind="stable")]
-    return Hierarchy(
-        leaves.reshape(correlations.shape), n_leaves, first[merges], second[merges], levels[merges]
-    )
-
-
-@kernel
-def _smaller_sides(size: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Join the pairs in order. For each, the smaller set's size, or 0 if they were one set."""
-    parent, sizes = np.empty(size, np.int32), np.ones(size, np.int32)
-    reset(parent)
-    smaller = np.zeros(len(first), np.int32)
-    for pair in range(len(first)):
-        a, b = find(parent, first[pair]), find(parent, second[pair])
-        if a != b:
-            smaller[pair] = min(sizes[a], sizes[b])
-            sizes[unite(parent, a, b)] = sizes[a] + sizes[b]
-    return smaller
+    sizes = np.ones(n_leaves + 1, np.int32)
+    leaves = leaves.reshape(correlations.shape)
+    return spanning_hierarchy(leaves, sizes, first, second, levels, min_size)

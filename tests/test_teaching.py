@@ -1,0 +1,166 @@
+import numpy as np
+import pytest
+from scipy import ndimage
+
+import typicalcut as tc
+
+
+def field(seed, shape=(96, 96), radius=9, count=9):
+    """Bright balls that may touch, on a noisy ground."""
+    rng = np.random.default_rng(seed)
+    centres = []
+    while len(centres) < count:
+        centre = rng.uniform(3, np.array(shape) - 3)
+        if all(np.linalg.norm(centre - other) > 1.75 * radius for other in centres):
+            centres.append(centre)
+    grid = np.moveaxis(np.indices(shape), 0, -1)
+    distances = np.linalg.norm(grid[..., None, :] - centres, axis=-1) / radius
+    labels = (distances.argmin(axis=-1) + 1) * (distances.min(axis=-1) < 1)
+    image = 20 + (labels > 0) * (170 - 70 * distances.min(axis=-1) ** 2)
+    return (image + rng.normal(0, 5, shape)).clip(0, 255).astype(np.uint8), labels
+
+
+def fields(count, **options):
+    return [list(part) for part in zip(*(field(n, **options) for n in range(count)), strict=True)]
+
+
+def f1(result, truth):
+    return tc.metrics.compare(result.labels, truth, background=0).instance_f1
+
+
+@pytest.fixture(scope="module")
+def model():
+    return tc.learn(*fields(4), background=0, steps=240)
+
+
+def test_touching_objects_are_told_apart(model):
+    images, truths = fields(12)
+    pairs = list(zip(images, truths, strict=True))[4:]
+    assert np.mean([f1(tc.segment(image, model=model), truth) for image, truth in pairs]) > 0.95
+    assert model.held_out["instance_f1"] > 0.8
+
+
+@pytest.mark.parametrize(
+    "expose", [lambda x: x // 5, lambda x: x.astype(np.uint16) * 13 + 900, lambda x: x / 1e5]
+)
+def test_exposure_and_depth_do_not_matter(model, expose):
+    image, truth = field(20)
+    assert f1(tc.segment(expose(image), model=model), truth) == 1
+
+
+@pytest.mark.parametrize(
+    "empty",
+    [
+        lambda rng: rng.normal(20, 5, (200, 200)).clip(0).astype(np.uint8),
+        lambda rng: rng.poisson(2, (200, 200)).astype(np.uint8),
+        lambda rng: rng.normal(900, 40, (200, 200)).astype(np.uint16),
+        lambda rng: rng.random((200, 200)),
+        lambda rng: np.full((200, 200), 200, np.uint8),
+    ],
+)
+def test_an_empty_field_has_no_objects(model, empty):
+    result = tc.segment(empty(np.random.default_rng(0)), model=model)
+    assert (result.n_segments, len(result.confidence), result.boundaries.max()) == (0, 0, 0)
+
+
+def test_a_lone_object_in_a_large_field_is_found(model):
+    image, truth = field(3, shape=(700, 700), count=1)
+    assert f1(tc.segment(image, model=model), truth) == 1
+
+
+def test_a_wrong_merge_has_low_confidence(model):
+    result = tc.segment(field(21, count=14)[0], model=model)
+    merged = result.cut(level=1)
+    sizes = [
+        len(np.unique(result.labels[merged.labels == k + 1])) for k in range(merged.n_segments)
+    ]
+    several = np.array(sizes) > 1
+    assert merged.confidence[several].max() < 0.5 < merged.confidence[~several].min()
+
+
+def test_a_saved_model_gives_the_same_result(model, tmp_path):
+    model.save(tmp_path / "model.json")
+    loaded, image = tc.load_model(tmp_path / "model.json"), field(22)[0]
+    ours, theirs = (tc.segment(image, model=which) for which in (model, loaded))
+    np.testing.assert_array_equal(ours.labels, theirs.labels)
+    np.testing.assert_array_equal(ours.confidence, theirs.confidence)
+    assert loaded.held_out == model.held_out
+
+
+@pytest.mark.parametrize(
+    ("shape", "options", "cause"),
+    [
+        ((40, 40, 3), {}, "2D with 1 channel, but this image is 2D with 3 channels"),
+        ((9, 40, 40), {}, "but this image is 3D"),
+        ((40, 40), {"spacing": (3, 1)}, "ratio 1:1, but this image has 3:1"),
+    ],
+)
+def test_the_wrong_kind_of_image_is_refused(model, shape, options, cause):
+    with pytest.raises(ValueError, match=cause):
+        tc.segment(np.zeros(shape), model=model, **options)
+
+
+def test_threads_do_not_change_what_is_learned():
+    one, three = (tc.learn(*fields(2), background=0, steps=9, workers=n) for n in (1, 3))
+    assert one._fields() == three._fields()
+
+
+def test_partial_labels_another_background_and_dark_objects_in_one_of_two_channels():
+    def two_channels(image):
+        return np.dstack([np.random.default_rng(0).integers(9, size=image.shape), 255 - image])
+
+    images, truths = fields(4)
+    labels = [np.where(np.arange(96) < 60, truth + 1, 0) for truth in truths]
+    model = tc.learn([two_channels(x) for x in images], labels, background=1, ignore=0, steps=180)
+    image, truth = field(20)
+    assert f1(tc.segment(two_channels(image), model=model), truth) > 0.85
+
+
+def test_cells_in_thick_slices_from_boundary_probabilities():
+    def cells(seed):
+        rng = np.random.default_rng(seed)
+        grid = np.moveaxis(np.indices((10, 64, 64)), 0, -1) * (0.5, 1, 1)
+        truth = np.linalg.norm(grid[..., None, :] - rng.uniform(0, (5, 64, 64), (10, 3)), axis=-1)
+        truth = truth.argmin(axis=-1) + 1
+        walls = ndimage.grey_dilation(truth, (1, 2, 2)) != truth
+        blurred = ndimage.gaussian_filter(walls * 1.0, (0, 1, 1))
+        return blurred + rng.normal(0, 0.03, truth.shape), truth, walls
+
+    image, truth, walls = cells(0)
+    model = tc.learn(image, np.where(walls, 0, truth), ignore=0, spacing=(3, 1, 1), steps=120)
+    image, truth, _ = cells(1)
+    assert tc.metrics.compare(tc.segment(image, model=model).labels, truth).covering > 0.8
+    assert set(model.held_out) == {"covering", "vi"}
+
+
+def test_a_likely_background_is_pointed_out():
+    with pytest.warns(UserWarning, match="background=0"):
+        tc.learn(*fields(1), steps=1)
+
+
+def test_a_model_for_photos_takes_any_size_and_grey():
+    images, truths = fields(2)
+    model = tc.learn([np.dstack([x] * 3) for x in images], truths, photos=True, steps=60)
+    image, truth = field(20)
+    result = tc.segment(np.kron(image, np.ones((7, 7), np.uint8)), model=model)
+    assert result.labels.shape == (672, 672)
+    assert tc.metrics.compare(tc.segment(image, model=model).labels, truth).covering > 0.7
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"background": 0, "ignore": 0}, "both the background and ignored"),
+        ({"background": 0, "basis": "color"}, "single-level"),
+        ({"background": 0, "photos": True}, "no background"),
+        ({"background": 0, "steps": 0}, "steps"),
+    ],
+)
+def test_bad_options_name_the_cause(options, cause):
+    with pytest.raises(ValueError, match=cause):
+        tc.learn(*fields(1), **options)
+
+
+def test_labels_with_no_boundary_are_refused():
+    with pytest.raises(ValueError, match="no two labels touch"):
+        tc.learn(np.zeros((40, 40)), np.zeros((40, 40)), background=0)
