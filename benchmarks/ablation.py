@@ -10,7 +10,7 @@ import typicalcut as tc
 from training.photo import read_split
 from typicalcut.algorithms.network.patches import Scene, random_patch
 from typicalcut.algorithms.regions import judge, merging, teaching
-from typicalcut.algorithms.regions.cues import N_CUES
+from typicalcut.algorithms.regions.aims import FROM_MANY_IMAGES
 from typicalcut.workflows.photo_learning import VIEWS
 
 from .datasets import folder
@@ -39,7 +39,7 @@ def log_loss(layers, lessons):
     """Of p(i, j) against the people, over pairs of regions at every level of merging."""
     affinities, losses = partial(judge.affinities, layers), []
     for number in range(len(lessons)):
-        pairs = teaching.gather_pairs(lessons.__getitem__, affinities, number)
+        pairs = teaching.gather_pairs(lessons.__getitem__, FROM_MANY_IMAGES, affinities, number)
         losses.append(np.logaddexp(0, pairs.log_odds) - pairs.together * pairs.log_odds)
     return np.concatenate(losses).mean()
 
@@ -56,7 +56,7 @@ def main():
         with patch.multiple(merging, **settings):
             for seed in range(SEEDS):
                 views = partial(lesson, model._surveyor, taught, seed)
-                layers = teaching.teach(views, 200, N_CUES, 2, lambda *_: None)
+                layers = teaching.teach(views, 200, FROM_MANY_IMAGES, 2, lambda *_: None)
                 results = [tc.segment(x, model=replace(model, _judge=layers)) for x in images]
                 best = tc.metrics.evaluate(results, truths, levels=LEVELS).best_common
                 figures.append([best.covering, best.pri, best.vi, log_loss(layers, unseen)])

@@ -9,6 +9,7 @@ from ..algorithms.network.contours import random_network
 from ..algorithms.network.patches import Scene
 from ..algorithms.network.training import fit_contours
 from ..algorithms.network.whitening import Whitening
+from ..algorithms.regions.aims import Aim
 from ..algorithms.regions.survey import Surveyor
 from ..algorithms.regions.teaching import Lesson, make_lesson, teach
 from ..foundations.parallel import run_all
@@ -25,7 +26,7 @@ class Course(NamedTuple):
     decay: float
     view: Callable[[int], Scene]  # for the judge, by number
     views: int
-    n_cues: int
+    aim: Aim
     may_follow_lines: bool = False
 
 
@@ -68,7 +69,7 @@ def take_course(
     def report_round(done: int, rounds: int) -> None:
         report(f"regions: round {done + 1} of {rounds}")
 
-    return surveyor, as_stored(teach(lesson, course.views, course.n_cues, workers, report_round))
+    return surveyor, as_stored(teach(lesson, course.views, course.aim, workers, report_round))
 
 
 def _astray(lesson: Lesson) -> float:

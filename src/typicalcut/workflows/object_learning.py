@@ -11,7 +11,7 @@ from scipy import ndimage
 from ..algorithms.network.kernels import Triple
 from ..algorithms.network.patches import Scene, Variation, random_patch
 from ..algorithms.preparing import normalised
-from ..algorithms.regions.cues import PLAIN_CUES
+from ..algorithms.regions.aims import FROM_FEW_IMAGES
 from ..algorithms.regions.survey import Surveyor
 from ..foundations.metrics.scoring import evaluate
 from ..foundations.parallel import run_all
@@ -77,8 +77,7 @@ def _trained(
         return draw(view_side, np.random.default_rng(number))
 
     patch = partial(draw, patch_side)
-    # With few images, cues from hidden layers teach the judge those images and no others.
-    course = Course(patch, steps, _DECAY, view, max(2, steps // 25), PLAIN_CUES, True)
+    course = Course(patch, steps, _DECAY, view, max(2, steps // 25), FROM_FEW_IMAGES, True)
     surveyor, judge = take_course(student, course, workers, report)
     return RegionModel(_surveyor=surveyor, _judge=judge, _calibration=KNOTS, _photos=False)
 
@@ -186,5 +185,7 @@ def _validate(
     # A few images give a ragged curve, and where it is flat the model's own odds are best.
     merits = ndimage.gaussian_filter1d(merits, 1.5, mode="nearest") - 0.2 * (_LEVELS - 0.5) ** 2
     best = int(merits.argmax())
+    # The final model is surer than these, so their level is only followed half way.
+    level = (0.5 + float(_LEVELS[best])) / 2
     names = ["instance_f1"] if background else ["covering", "vi"]
-    return float(_LEVELS[best]), {name: round(getattr(by_level[best], name), 4) for name in names}
+    return level, {name: round(getattr(by_level[best], name), 4) for name in names}

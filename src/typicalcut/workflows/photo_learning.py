@@ -10,7 +10,7 @@ from scipy.optimize import isotonic_regression
 
 from ..algorithms.network.patches import Scene, Variation, random_patch
 from ..algorithms.preparing import filled, well_exposed
-from ..algorithms.regions.cues import N_CUES
+from ..algorithms.regions.aims import FROM_MANY_IMAGES
 from ..algorithms.regions.resizing import pyramid
 from ..foundations.metrics.outlines import outline
 from ..foundations.parallel import run_all
@@ -49,7 +49,7 @@ def learn_photos(
             scene, (1, height, width), _SQUARE, VIEWS, np.random.default_rng(number)
         )
 
-    course = Course(patch, steps, _DECAY, view, max(2, steps // 20), N_CUES)
+    course = Course(patch, steps, _DECAY, view, max(2, steps // 20), FROM_MANY_IMAGES)
     surveyor, judge = take_course(beginner(scenes, _SQUARE, None), course, workers, report)
     model = RegionModel(_surveyor=surveyor, _judge=judge, _calibration=KNOTS, _photos=True)
     report("calibrating")

@@ -15,6 +15,7 @@ from ..network.contours import NEAR
 from ..network.patches import Scene
 from ..network.tensor import Layer
 from . import judge
+from .aims import Aim
 from .cues import N_CUES, pair_cues
 from .merging import Affinities, merge_levels
 from .sums import BORDER_MAPS, LENGTH, SIZE, Regions, add_rows
@@ -65,23 +66,20 @@ def make_lesson(surveyor: Surveyor, patch: Scene) -> Lesson:
 def teach(
     lesson: Callable[[int], Lesson],
     count: int,
-    n_cues: int,
+    aim: Aim,
     workers: int,
     report: Callable[[int, int], None],
 ) -> list[Layer]:
-    """Each round adds the pairs of `count` more lessons, merged by the judge before.
-
-    The judge uses the first `n_cues` cues.
-    """
+    """Each round adds the pairs of `count` more lessons, merged by the judge before."""
     affinities: Affinities = _by_contour_alone
     # Where no regions ever touch, this one neutral pair is all there is to learn from.
     found = [Pairs(np.zeros((1, N_CUES), np.float32), *np.array([[0], [0], [0.5]], np.float32))]
     for done in range(_ROUNDS):
         report(done, _ROUNDS)
         numbers = range(done * count, (done + 1) * count)
-        found += run_all(partial(gather_pairs, lesson, affinities), numbers, workers)
+        found += run_all(partial(gather_pairs, lesson, aim, affinities), numbers, workers)
         pairs = Pairs(*map(np.concatenate, zip(*found, strict=True)))
-        pairs.cues[:, n_cues:] = 0
+        pairs.cues[:, aim.n_cues :] = 0
         steps = min(50 + len(pairs.cues) // _PAIRS_PER_STEP, _MOST_STEPS)
         layers = judge.fit_judge(pairs.cues, pairs.messages, pairs.together, steps)
         affinities = partial(judge.affinities, layers)
@@ -92,7 +90,9 @@ def _by_contour_alone(regions: Regions) -> np.ndarray:
     return 3 - 6 * regions.borders[:, BORDER_MAPS + NEAR] / regions.borders[:, LENGTH]
 
 
-def gather_pairs(lesson: Callable[[int], Lesson], affinities: Affinities, number: int) -> Pairs:
+def gather_pairs(
+    lesson: Callable[[int], Lesson], aim: Aim, affinities: Affinities, number: int
+) -> Pairs:
     finest, overlaps, people = lesson(number)
     rng = np.random.default_rng(number)
     # A mistake between large regions costs more, and they are far fewer.
@@ -101,10 +101,17 @@ def gather_pairs(lesson: Callable[[int], Lesson], affinities: Affinities, number
     for regions, weights, p, chosen, groups in merge_levels(finest, affinities):
         a, b = regions.sums[regions.first, SIZE], regions.sums[regions.second, SIZE]
         rows = np.flatnonzero(rng.random(len(a)) ** 2 < a * b / (a + b) / sure_size)
-        together, said = agreement(
-            overlaps[regions.first[rows]], overlaps[regions.second[rows]], people
+        sides = [
+            overlaps[ends[rows]].astype(np.float64) for ends in (regions.first, regions.second)
+        ]
+        labelled = [
+            np.stack([side[:, i:j].sum(axis=1) for i, j in pairwise(people)], axis=1)
+            for side in sides
+        ]
+        together = (aim.kinship(*sides) / np.maximum(aim.kinship(*labelled), 1e-9)).astype(
+            np.float32
         )
-        known = rng.random(len(rows)) * a[rows] * b[rows] < said
+        known = rng.random(len(rows)) * a[rows] * b[rows] < (labelled[0] * labelled[1]).mean(axis=1)
         rows, sure = rows[known], p[rows[known]].clip(1e-6, 1 - 1e-6)
         log_odds = np.log(sure / (1 - sure))
         found.append(
@@ -117,10 +124,3 @@ def gather_pairs(lesson: Callable[[int], Lesson], affinities: Affinities, number
         )
         overlaps = add_rows(overlaps, groups, len(groups) - len(chosen))
     return Pairs(*map(np.concatenate, zip(*found, strict=True)))
-
-
-def agreement(a: np.ndarray, b: np.ndarray, people: list[int]) -> tuple[np.ndarray, np.ndarray]:
-    """Given two regions' overlaps, the share of their labelled pairs of pixels that are in one
-    segment, and how many pairs a person labelled on average."""
-    pairs = sum(a[:, i:j].sum(axis=1) * b[:, i:j].sum(axis=1) for i, j in pairwise(people))
-    return (a * b).sum(axis=1) / np.maximum(pairs, 1), np.divide(pairs, len(people) - 1)
