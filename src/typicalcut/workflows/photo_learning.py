@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 from scipy.optimize import isotonic_regression
 
 from ..algorithms.network.patches import Scene, Variation, random_patch
@@ -83,7 +84,10 @@ def _agreement(model: RegionModel, scene: Scene) -> np.ndarray:
 
 def _calibration(agreed: np.ndarray, asked: np.ndarray) -> np.ndarray:
     # A few imagined answers keep the knots that have no data near where they were.
-    shares = isotonic_regression((agreed + 10 * KNOTS) / (asked + 10), weights=asked + 10).x
+    errors = (agreed + 10 * KNOTS) / (asked + 10) - KNOTS
+    # Strong contours are few and long, so their knots are noisy.
+    smooth = np.where(KNOTS < 0.25, errors, gaussian_filter1d(errors, 2, mode="nearest"))
+    shares = isotonic_regression((KNOTS + smooth).clip(0, 1), weights=asked + 10).x
     # Levels that were distinct must stay so, and what is surely no boundary stays at 0.
     shares[0] = 0
     return (0.98 * shares + 0.02 * KNOTS).round(4)
