@@ -44,3 +44,9 @@ def test_tutorial(capsys):
     assert len(pictures) == 6 and confidences == sorted(confidences)
     n_cells = len(Path("cells.csv").read_text().splitlines()) - 1
     assert n_cells == sum(int(row["segments"]) for row in pictures)
+
+
+def test_seeds():
+    variables = run_page("seeds.md")
+    assert variables["shared"].n_segments == variables["corrected"].n_segments == 2
+    assert (variables["disc"] == (variables["image"] == 200)).mean() > 0.99

@@ -20,3 +20,13 @@ def spacing(text: str) -> tuple[float, ...]:
             f"must be 2 or 3 positive numbers like 4,1,1, not {text!r}"
         )
     return sizes
+
+
+def probability(text: str) -> float:
+    try:
+        value = float(text)
+    except ValueError:
+        value = math.nan
+    if not 0 <= value <= 1:
+        raise argparse.ArgumentTypeError(f"must be a number from 0 to 1, not {text!r}")
+    return value

@@ -10,18 +10,21 @@ from typicalcut.foundations.files.images import IMAGE_SUFFIXES
 from typicalcut.foundations.files.writing import is_signed
 
 
-def find_sources(paths: Sequence[Path], mask: Path | None) -> tuple[list[Source], list[str]]:
-    """Return each picture once, in a stable order, and the problems met on the way."""
+def find_sources(paths: Sequence[Path], *aids: Path | None) -> tuple[list[Source], list[str]]:
+    """Return each picture once, in a stable order, and the problems met on the way.
+
+    A search passes over `aids`, such as the mask.
+    """
     sources: dict[Path, Source] = {}
     problems = []
-    mask_identity = file_identity(mask) if mask else None
+    passed_over = {file_identity(aid) for aid in aids if aid} - {None}
     for path in paths:
         if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises where access is denied)
             errors: list[OSError] = []
             found = [
                 source
                 for source in _search(path, errors)
-                if mask_identity is None or file_identity(source.path) != mask_identity
+                if not passed_over or file_identity(source.path) not in passed_over
             ]
             problems += [console.describe(error) for error in errors]
             if not found and not errors:

@@ -46,6 +46,18 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
         help="a voxel's size (default: the file's)",
     )
     add("--mask", type=Path, metavar="FILE", help="leave out the pixels that are black in FILE")
+    add(
+        "--seeds",
+        type=Path,
+        metavar="FILE",
+        help="strokes, as labels with 0 for unmarked; every pixel goes to one",
+    )
+    add(
+        "--level",
+        type=arguments.probability,
+        metavar="P",
+        help="keep the boundaries likelier than P (default: 0.5); --seeds then only corrects them",
+    )
 
     add = parser.add_argument_group("more results").add_argument
     add("--boundaries", action="store_true", help="the probability of a boundary at each pixel")
@@ -62,7 +74,7 @@ def run(options: argparse.Namespace) -> int:
     from typicalcut.cli.segmenter import Segmenter, shared_arguments
     from typicalcut.cli.summary import claim_summary, write_summary
 
-    sources, problems = find_sources(options.inputs, options.mask)
+    sources, problems = find_sources(options.inputs, options.mask, options.seeds)
     for problem in problems:
         console.say(f"error: {problem}")
     if not sources:
@@ -72,7 +84,8 @@ def run(options: argparse.Namespace) -> int:
     segmenter = Segmenter(options, shared, len(sources))
 
     paths = [source.path for source in sources]
-    protected = [*paths, *(Path(path) for path in (options.mask, options.model) if path)]
+    aids = options.mask, options.seeds, options.model
+    protected = [*paths, *(Path(path) for path in aids if path)]
     bases = name_results(sources, options.output, protected)
     jobs = [(path, partial(segmenter, path, base)) for path, base in zip(paths, bases, strict=True)]
     is_batch = len(paths) > 1 or paths[0] not in options.inputs

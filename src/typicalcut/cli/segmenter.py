@@ -35,12 +35,15 @@ class Outcome(NamedTuple):
 
 def shared_arguments(options: argparse.Namespace) -> dict[str, Any]:
     """Turn options into the arguments of `segment` that every picture shares."""
+    if options.level is not None and options.n_segments is not None:
+        raise ValueError("give either --level or --n-segments")
     return {
         "model": None if options.model is None else as_model(options.model),
         "method": options.method,
         "n_segments": options.n_segments,
         "min_size": options.min_size,
         "mask": read_mask(options.mask) if options.mask else None,
+        "seeds": typicalcut.read_labels(options.seeds) if options.seeds else None,
     }
 
 
@@ -52,7 +55,9 @@ class Segmenter:
     ) -> None:
         self._options, self._arguments = options, arguments
         self._segment = typicalcut.segment
-        self._settings = _settings_digest({**arguments, "spacing": options.spacing})
+        self._settings = _settings_digest(
+            {**arguments, "spacing": options.spacing, "level": options.level}
+        )
         extras = {
             "boundaries": options.boundaries,
             "mean-colors": options.mean_colors,
@@ -87,14 +92,18 @@ class Segmenter:
         options = self._options
         spacing = Spacing(options.spacing, False) if options.spacing else raster.spacing
         is_large = math.prod(raster.shape) > _MAX_PIXELS_SIDE_BY_SIDE
+        arguments = dict(self._arguments)
+        corrections = None if options.level is None else arguments.pop("seeds")
         with self._turn if is_large else nullcontext():
             result = self._segment(
                 raster.pixels,
                 channel_axis=raster.channel_axis,
                 spacing=spacing.sizes if spacing else None,
                 workers=self._workers if is_large else self._workers // self.threads,
-                **self._arguments,
+                **arguments,
             )
+            if options.level is not None:
+                result = result.cut(level=options.level, seeds=corrections)
         if not result.converged:
             console.say(f"{path}: not converged after {result.iterations:,} iterations")
         files = encode_results(
@@ -111,10 +120,11 @@ class Segmenter:
 
 def _settings_digest(arguments: dict[str, Any]) -> str:
     """All that decides a result, besides the picture. Files count by contents, not by name."""
-    model, mask = arguments["model"], arguments["mask"]
+    model, mask, seeds = arguments["model"], arguments["mask"], arguments["seeds"]
     described = {
         **arguments,
         "model": None if model is None else [model._kind, model._fields()],
         "mask": None if mask is None else [mask.shape, digest(mask.tobytes())],
+        "seeds": None if seeds is None else [seeds.shape, digest(seeds.tobytes())],
     }
     return digest(program_digest(), json.dumps(described))

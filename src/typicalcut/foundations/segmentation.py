@@ -7,10 +7,12 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .checks import real_number, whole_number
 from .graph import Graph, GridGraph, axis_offsets, ends
 from .hierarchy import Hierarchy
+from .seeds import checked_seeds, seeded_hierarchy, shared_out, strokes_of
 
 
 class Evidence:
@@ -22,6 +24,11 @@ class Evidence:
 
     @property
     def hierarchy(self) -> Hierarchy | None:
+        return None
+
+    @property
+    def background(self) -> np.ndarray | None:
+        """Where label 0 is a model's verdict, which a stroke may overrule, and not a mask."""
         return None
 
     def confidence(self, labels: np.ndarray) -> np.ndarray | None:
@@ -80,6 +87,7 @@ class Segmentation:
     eigenvectors: np.ndarray | None = None
     _evidence: Evidence = field(default_factory=Evidence)
     _image: np.ndarray | None = None
+    _seeded: Hierarchy | None = None  # the evidence's hierarchy, made to obey seeds
 
     @cached_property
     def n_segments(self) -> int:
@@ -92,8 +100,9 @@ class Segmentation:
 
     @cached_property
     def confidence(self) -> np.ndarray | None:
-        """From 0 to 1 for each segment, with label k at k - 1; None unless made level by level."""
-        return self._evidence.confidence(self.labels)
+        """From 0 to 1 for each segment, with label k at k - 1; None unless made level by level
+        and without seeds."""
+        return self._evidence.confidence(self.labels) if self._seeded is None else None
 
     @cached_property
     def boundaries(self) -> np.ndarray:
@@ -116,29 +125,56 @@ class Segmentation:
                 strongest[here][(a != b) & (a > 0) & (b > 0)] = 1
         return strongest
 
-    def cut(self, *, level: float | None = None, n_segments: int | None = None) -> Segmentation:
-        """A coarser or finer segmentation from the same run. All such cuts nest.
+    def cut(
+        self,
+        *,
+        level: float | None = None,
+        n_segments: int | None = None,
+        seeds: ArrayLike | None = None,
+    ) -> Segmentation:
+        """A coarser, finer or corrected segmentation from the same run.
 
-        Give one of these:
-
-        level : float within [0, 1]
+        Parameters
+        ----------
+        level : float within [0, 1], optional
             Keep the boundaries whose probability is above this. The original result is 0.5.
-        n_segments : int
-            The exact number of segments.
+        n_segments : int, optional
+            The exact number of segments, in place of `level`. All such cuts nest.
+        seeds : array of whole numbers, optional
+            Strokes, in the shape of `labels`, with 0 for unmarked. Those with one number share
+            a segment, and those with different numbers never do. Alone, they share out every
+            pixel. With `level` or `n_segments` they correct that cut, and the rest stays.
+            Later cuts of the result obey them too, until other seeds replace them.
         """
-        if (level is None) == (n_segments is None):
-            raise TypeError("give either level or n_segments")
+        unsized = level is None and n_segments is None
+        if (unsized and seeds is None) or (level is not None and n_segments is not None):
+            raise TypeError("give either level or n_segments, or seeds with one of them or alone")
         if level is not None and not 0 <= real_number("level", level) <= 1:
             raise ValueError(f"level must be from 0 to 1, not {level}")
-        hierarchy = self._evidence.hierarchy
+        if n_segments is not None:
+            n_segments = whole_number("n_segments", n_segments, minimum=1)
+        hierarchy, seeded = self._evidence.hierarchy, self._seeded
         if hierarchy is None:
             raise ValueError(f"the {self.method} method gives one segmentation, with no levels")
-        if level is not None:
-            merges = hierarchy.merges_at(level)
-        else:
-            merges = hierarchy.merges_for(whole_number("n_segments", n_segments, minimum=1))
+        if seeds is not None:
+            if self.ncut is not None:
+                raise ValueError(f"seeds apply to typical cuts, not to the {self.method} method")
+            background = self._evidence.background
+            seeds = checked_seeds(seeds, self.labels.shape)
+            strokes = strokes_of(seeds, hierarchy.leaves, background)
+            count = strokes.n_numbers
+            if n_segments is not None and n_segments < count:
+                raise ValueError(f"n_segments is {n_segments:,}, but seeds has {count:,} numbers")
+            seeded = seeded_hierarchy(hierarchy, strokes, self._image) if count else None
+            if unsized:
+                if seeded is None:
+                    raise ValueError("seeds has no strokes: it is 0 at every unmasked pixel")
+                labels = shared_out(seeded, strokes, background, self._image)
+                return replace(self, labels=labels, _seeded=seeded)
+        hierarchy = seeded or hierarchy
+        merges = hierarchy.merges_for(n_segments) if n_segments else hierarchy.merges_at(level or 0)
         labels = hierarchy.labels_after(merges)
-        return replace(self, labels=labels, ncut=self._evidence.ncut_of(labels))
+        return replace(self, labels=labels, ncut=self._evidence.ncut_of(labels), _seeded=seeded)
 
     def __repr__(self) -> str:
         status = "converged" if self.converged else "not converged"

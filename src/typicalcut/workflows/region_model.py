@@ -74,7 +74,7 @@ class RegionModel(Model):
             labels=hierarchy.labels_after(merges),
             method="gbp, level by level",
             iterations=rounds,
-            _evidence=RegionEvidence(hierarchy, objects),
+            _evidence=RegionEvidence(hierarchy, objects, picture.mask),
             _image=shown.pixels,
         )
 

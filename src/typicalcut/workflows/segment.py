@@ -10,6 +10,7 @@ from ..algorithms.preparing import well_exposed
 from ..foundations.checks import relative_spacing, whole_number
 from ..foundations.parallel import resolve_workers
 from ..foundations.pixels import ChannelAxis, as_picture
+from ..foundations.seeds import checked_seeds
 from ..foundations.segmentation import Segmentation
 from .loading import ModelLike, as_model
 from .model import Request
@@ -27,6 +28,7 @@ def segment(
     n_segments: int | None = None,
     min_size: int | None = None,
     mask: ArrayLike | None = None,
+    seeds: ArrayLike | None = None,
     spacing: Sequence[float] | None = None,
     channel_axis: ChannelAxis = "auto",
     workers: int | None = None,
@@ -52,6 +54,10 @@ def segment(
         Segments with fewer pixels join a neighbour. The default scales with the image.
     mask : array, optional
         Only pixels where it is true are segmented. The others get label 0 and may be NaN.
+    seeds : array of whole numbers, optional
+        Strokes, with 0 for unmarked. Every pixel goes to one, and each number gives one segment,
+        unless `n_segments` asks for more. To correct a result only where the strokes are, or to
+        try other strokes quickly, use `Segmentation.cut`.
     spacing : sequence of float, optional
         The size of a pixel along each axis.
     channel_axis : int, None or "auto"
@@ -66,6 +72,8 @@ def segment(
     if min_size is not None:
         min_size = whole_number("min_size", min_size, minimum=0)
     picture = as_picture(image, mask, channel_axis)
+    if seeds is not None:
+        seeds = checked_seeds(seeds, picture.shape)
     steps = None if spacing is None else relative_spacing(spacing, len(picture.shape))
     workers = resolve_workers(workers)
     if method not in _OTHER_CUTS:
@@ -75,10 +83,12 @@ def segment(
             model = "photo" if is_photo and inference is None else "paper"
         request = Request(steps, inference, n_segments, min_size, workers)
         result = as_model(model)._segment(picture, request)
-        if result._image is not None:
-            return result
-        return replace(result, _image=well_exposed(picture).pixels)
+        if result._image is None:
+            result = replace(result, _image=well_exposed(picture).pixels)
+        return result if seeds is None else result.cut(seeds=seeds, n_segments=n_segments)
 
+    if seeds is not None:
+        raise ValueError(f"seeds apply to typical cuts, not to the {method} method")
     if min_size is not None:
         raise ValueError(f"min_size applies to typical cuts, not to the {method} method")
     if model is not None and as_model(model)._kind != "paper":

@@ -13,8 +13,20 @@ from ...foundations.segmentation import Evidence
 class RegionEvidence(Evidence):
     """`objects`, where there is a background, sums each leaf's probabilities of an object."""
 
-    def __init__(self, hierarchy: Hierarchy, objects: np.ndarray | None = None) -> None:
-        self._hierarchy, self._objects = hierarchy, objects
+    def __init__(
+        self,
+        hierarchy: Hierarchy,
+        objects: np.ndarray | None = None,
+        mask: np.ndarray | None = None,
+    ) -> None:
+        self._hierarchy, self._objects, self._mask = hierarchy, objects, mask
+
+    @cached_property
+    def background(self) -> np.ndarray | None:
+        empty = self._hierarchy.leaves == 0
+        if self._mask is not None:
+            empty &= self._mask
+        return empty if empty.any() else None
 
     @property
     def hierarchy(self) -> Hierarchy:
