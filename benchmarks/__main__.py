@@ -8,6 +8,7 @@ SUITES = [
     "quality",
     "ablation",
     "teaching",
+    "seeds",
     "normalized",
     "command",
     "scoring",

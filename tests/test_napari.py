@@ -158,7 +158,7 @@ def test_volume_keeps_its_place_and_spacing(viewer, panel):
 def test_each_image_keeps_its_result(viewer, panel, segmented):
     viewer.open_sample("typicalcut", "coffee")
     panel.image.value = viewer.layers["coffee"]
-    assert not panel.level.enabled
+    assert not panel.level.enabled and not panel.count.value
     press(panel, "segment")
     coffee = viewer.layers["coffee labels"].data.copy()
     panel.image.value = viewer.layers["a"]

@@ -4,10 +4,11 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from qtpy.QtCore import QCoreApplication, QObject, QTimer, Signal
+from qtpy.QtCore import QCoreApplication, QObject, Qt, Signal
 
 Report = Callable[[str], None]
-Job = tuple[Callable[[Report], Any], Callable[[Any], None]]
+Work = Callable[[Report], Any]
+Finish = Callable[[Any], None]
 
 
 class StoppedError(Exception):
@@ -23,24 +24,24 @@ class Jobs(QObject):
     reported = Signal(str)
     failed = Signal(object)
     idle = Signal()
-    _ended = Signal(object, object)
+    _submitted = Signal()
+    _ended = Signal(object, object, object)
 
     def __init__(self) -> None:
         super().__init__()
-        self._running: Job | None = None
-        self._waiting: Job | None = None
+        self.busy = False
+        self._waiting: tuple[Work, Finish] | None = None
         self._stopping = threading.Event()
+        # Not at once: napari announces a stroke just before it writes it.
+        self._submitted.connect(self._start_next, Qt.ConnectionType.QueuedConnection)
         self._ended.connect(self._finish)
         QCoreApplication.instance().aboutToQuit.connect(self.stop)
 
-    @property
-    def busy(self) -> bool:
-        return self._running is not None
-
-    def submit(self, work: Callable[[Report], Any], finish: Callable[[Any], None]) -> None:
+    def submit(self, work: Work, finish: Finish) -> None:
         self._waiting = work, finish
         if not self.busy:
-            self._start_next()
+            self.busy = True
+            self._submitted.emit()
 
     def stop(self) -> None:
         """Drop what waits, and the result of what runs."""
@@ -48,36 +49,34 @@ class Jobs(QObject):
         self._stopping.set()
 
     def _start_next(self) -> None:
-        self._running, self._waiting = self._waiting, None
-        if self._running is None:
+        job, self._waiting = self._waiting, None
+        if job is None:
+            self.busy = False
             self.idle.emit()
             return
         self._stopping.clear()
-        thread = threading.Thread(target=self._run, args=self._running[:1], name="typicalcut")
-        # Not at once: napari announces a stroke just before it writes it.
-        QTimer.singleShot(0, lambda: thread.start())
+        threading.Thread(target=self._run, args=job, name="typicalcut").start()
 
-    def _run(self, work: Callable[[Report], Any]) -> None:
-        outcome: tuple[Any, Exception | None]
+    def _run(self, work: Work, finish: Finish) -> None:
         try:
-            outcome = work(self._report), None
+            value = work(self._report)
         except Exception as error:
-            outcome = None, error
-        self._ended.emit(*outcome)
+            self._ended.emit(finish, None, error)
+        else:
+            self._ended.emit(finish, value, None)
 
     def _report(self, line: str) -> None:
         if self._stopping.is_set():
             raise StoppedError
         self.reported.emit(line)
 
-    def _finish(self, value: Any, error: Exception | None) -> None:
-        assert self._running
+    def _finish(self, finish: Finish, value: Any, error: Exception | None) -> None:
         try:
             if self._stopping.is_set():
                 self.reported.emit("Stopped.")
             elif error:
                 self.failed.emit(error)
             else:
-                self._running[1](value)
+                finish(value)
         finally:
             self._start_next()

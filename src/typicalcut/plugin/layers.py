@@ -1,5 +1,6 @@
 """Between napari's layers and typicalcut's arrays."""
 
+import colorsys
 from collections.abc import Callable
 from importlib.resources import files
 from typing import Any
@@ -7,12 +8,15 @@ from typing import Any
 import numpy as np
 from napari import Viewer
 from napari.layers import Image, Labels, Layer
+from napari.utils import CyclicLabelColormap
 
 import typicalcut as tc
 from typicalcut.plugin.cutting import Cutter
 
 MADE_HERE = "typicalcut"  # a key in the metadata of the layers that show a result
 _PLACEMENT = ("scale", "translate", "rotate", "shear", "affine", "units")
+# napari's own first colour is a dark brown, in which a stroke is hard to see.
+_INKS = [(*colorsys.hsv_to_rgb((0.16 + 0.382 * k) % 1, 0.8, 1), 1) for k in range(34)]
 
 
 def sample() -> list[tuple[np.ndarray, dict[str, str]]]:
@@ -62,7 +66,12 @@ class ResultLayers:
 
     def show_labels(self, labels: np.ndarray) -> None:
         if self._labels is not None:
-            self._labels.data = labels
+            if self._labels.data.shape == labels.shape:
+                # New data would have napari lay out every layer again, which takes twice as long.
+                self._labels.data[...] = labels
+                self._labels.refresh(extent=False)
+            else:
+                self._labels.data = labels
             return
         self._labels = self._add(Labels, labels, "labels", opacity=0.45)
         self._labels.events.paint.connect(self._hand_over)
@@ -73,6 +82,7 @@ class ResultLayers:
         if self.strokes is None:
             shape = self.cutter.shape
             self.strokes = self._add(Labels, np.zeros(shape, np.int32), "strokes", opacity=1)
+            self.strokes.colormap = CyclicLabelColormap(colors=[(0, 0, 0, 0), *_INKS])
             self.strokes.brush_size = max(1, round(max(shape) / 80))
             # Undo and redo announce themselves only by redrawing.
             for event in (self.strokes.events.paint, self.strokes.events.set_data):

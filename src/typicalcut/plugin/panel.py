@@ -37,7 +37,7 @@ class Panel(widgets.Container):
             jobs.failed.connect(self._complain)
         self._tasks.reported.connect(self._say)
         self._tasks.idle.connect(self._update_controls)
-        for control in (self.level, self.share_out):
+        for control in (self.image, self.level, self.share_out):
             control.changed.connect(self._cut_chosen)
         for control in (self.image, self.model, self.examples, self.share_out):
             control.changed.connect(self._update_controls)
@@ -122,6 +122,8 @@ class Panel(widgets.Container):
         self.save_button.enabled = isinstance(self._models[self.model.value], tc.Model)
         self.stroke_button.enabled = self.share_out.enabled = image in self._results
         self.level.enabled = image in self._results and not self.share_out.value
+        if image not in self._results:
+            self.count.value = ""
 
     def _say(self, line: str) -> None:
         self.status.value = line
@@ -184,6 +186,7 @@ class Panel(widgets.Container):
         def finish(cut: tc.Segmentation) -> None:
             if self._results.get(image) is shown:
                 shown.show_labels(cut.labels)
+            if image == self.image.value:
                 self.count.value = f"{cut.n_segments:,} segment{'s' * (cut.n_segments != 1)}"
 
         self._cuts.submit(lambda _: shown.cutter(strokes, level, share_out), finish)
@@ -207,6 +210,7 @@ class Panel(widgets.Container):
             self._choose(model, "learned")
             scores = getattr(model, "held_out", {}).items()
             notes = "".join(f" Held-out {name}: {score:.2f}." for name, score in scores)
+            notes = notes.replace("_f1", " F1")
             self._say(f"Learned a model.{notes} Press Segment to try it, or save it.")
 
         self._tasks.submit(work, finish)
