@@ -23,8 +23,6 @@ from training.photo import read_split
 from .datasets import folder
 from .inputs import mosaic
 
-WALKED = 25  # The random walker takes seconds a photo, so it gets every fourth.
-
 
 def strokes(truth):
     """In each segment of at least 400 pixels, the horizontal and the vertical line through its
@@ -53,7 +51,7 @@ def lab(image, sigma, chroma):
     return cv2.GaussianBlur(colors, (0, 0), sigma) if sigma else colors
 
 
-def walker(image, seeds, beta=1000, sigma=1, chroma=2):
+def walker(image, seeds, beta=1000, sigma=2, chroma=3):
     # The direct solver is exact, and at this size the quickest of its modes.
     with warnings.catch_warnings(action="ignore"):
         colors = lab(image, sigma, chroma)
@@ -104,19 +102,16 @@ def tune():
 
 def quality():
     every = tasks("val")
-    stride = len(every) // WALKED
     ours(*every[0][:2])
-    rows = {"`segment(seeds=)`": scored(ours, every), "`watershed`": scored(flooded, every)}
-    walked = scored(walker, every[::stride]).mean(axis=0)
-    print(f"\n### Seeds on BSDS500 validation\n\n| | Covering, all {len(every)} ", end="")
-    print(f"| Covering, {WALKED} | Time | Speed |\n|---|---|---|---|---|")
-    print(f"| `random_walker` | | {walked[0]:.3f} | {walked[1] * 1000:,.0f} ms | 1.0× |")
-    for name, figures in rows.items():
-        covering, seconds = figures[::stride].mean(axis=0)
-        print(
-            f"| {name} | {figures[:, 0].mean():.3f} | {covering:.3f} | {seconds * 1000:,.0f} ms "
-            f"| {walked[1] / seconds:.1f}× |"
-        )
+    methods = {"`random_walker`": walker, "`watershed`": flooded, "`segment(seeds=)`": ours}
+    # They take turns on each photo, so that a busy machine slows them alike.
+    rows = np.array([[scored(method, [task])[0] for method in methods.values()] for task in every])
+    print("\n### Seeds on BSDS500 validation\n\n| | Covering | Best on | Time | Speed |")
+    print("|---|---|---|---|---|")
+    wins = np.bincount(rows[..., 0].argmax(axis=1), minlength=len(methods))
+    for name, won, (covering, seconds) in zip(methods, wins, rows.mean(axis=0), strict=True):
+        speed = rows[:, 0, 1].mean() / seconds
+        print(f"| {name} | {covering:.3f} | {won} | {seconds * 1000:,.0f} ms | {speed:.1f}× |")
 
 
 def report_delay(name, action):
