@@ -69,7 +69,7 @@ def side_by_side():
     for name, method in methods.items():
         title = np.full((34, 481, 3), 255, np.uint8)
         cv2.putText(title, name, (4, 24), cv2.FONT_HERSHEY_SIMPLEX, 0.8, (0, 0, 0), 2, cv2.LINE_AA)
-        panels = [overlay(photos[k], method(photos[k]).astype(np.int32) + 1) for k in (2, 4)]
+        panels = [overlay(photos[k], method(photos[k]).astype(np.int32) + 1) for k in (2, 3)]
         columns.append(
             np.pad(np.vstack([title, *panels]), [(0, 0), (2, 2), (0, 0)], constant_values=255)
         )

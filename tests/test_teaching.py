@@ -122,14 +122,14 @@ def test_cells_in_thick_slices_from_boundary_probabilities():
         grid = np.moveaxis(np.indices((10, 64, 64)), 0, -1) * (0.5, 1, 1)
         truth = np.linalg.norm(grid[..., None, :] - rng.uniform(0, (5, 64, 64), (10, 3)), axis=-1)
         truth = truth.argmin(axis=-1) + 1
-        walls = ndimage.grey_dilation(truth, (1, 2, 2)) != truth
+        walls = ndimage.morphological_gradient(truth, (1, 2, 2)) > 0
         blurred = ndimage.gaussian_filter(walls * 1.0, (0, 1, 1))
         return blurred + rng.normal(0, 0.03, truth.shape), truth, walls
 
     image, truth, walls = cells(0)
     model = tc.learn(image, np.where(walls, 0, truth), ignore=0, spacing=(3, 1, 1), steps=120)
     image, truth, _ = cells(1)
-    assert tc.metrics.compare(tc.segment(image, model=model).labels, truth).covering > 0.8
+    assert tc.metrics.compare(tc.segment(image, model=model).labels, truth).covering > 0.9
     assert set(model.held_out) == {"covering", "vi"}
 
 
