@@ -122,7 +122,7 @@ def test_cells_in_thick_slices_from_boundary_probabilities():
         grid = np.moveaxis(np.indices((10, 64, 64)), 0, -1) * (0.5, 1, 1)
         truth = np.linalg.norm(grid[..., None, :] - rng.uniform(0, (5, 64, 64), (10, 3)), axis=-1)
         truth = truth.argmin(axis=-1) + 1
-        walls = ndimage.morphological_gradient(truth, (1, 2, 2)) > 0
+        walls = ndimage.morphological_gradient(truth, (1, 3, 3)) > 0
         blurred = ndimage.gaussian_filter(walls * 1.0, (0, 1, 1))
         return blurred + rng.normal(0, 0.03, truth.shape), truth, walls
 
