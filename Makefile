@@ -2,7 +2,7 @@ PYTHON ?= python3
 DATA ?= ../shared/data
 BSDS ?= $(DATA)/bsds500
 export DATA
-EXTRAS := dev napari
+EXTRAS := dev large napari
 BIN := .venv/bin
 
 .PHONY: demo test extras lint install-check benchmark photo-model paper

@@ -14,6 +14,7 @@ SUITES = [
     "scoring",
     "volumes",
     "accuracy",
+    "large",
 ]
 
 for name in sys.argv[1:] or SUITES:

@@ -1,6 +1,8 @@
 """Bring pictures of any depth and exposure to the same 8-bit footing."""
 
 import math
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,48 +22,88 @@ def sample_positions(size: int) -> np.ndarray:
     return (golden * np.uint64(size) >> np.uint64(32)).astype(np.intp)
 
 
+class Sample(NamedTuple):
+    """All that exposure needs to know of a picture. Each array has a pixel in each row."""
+
+    pixels: np.ndarray  # those at `sample_positions`
+    before: np.ndarray  # the one before each
+    bounding: np.ndarray  # any that include each channel's lowest and highest value
+
+
+class Stretch(NamedTuple):
+    """One change of contrast for all channels."""
+
+    low: float
+    high: float
+
+    def __call__(self, pixels: np.ndarray) -> np.ndarray:
+        if pixels.dtype == np.uint8 and self == (0, 255):
+            return pixels
+        exposed = np.empty(pixels.shape, np.uint8)
+        _stretch(pixels.ravel(), self.low, 255 / (self.high - self.low or 1), exposed.ravel())
+        return exposed
+
+
+class SoftStretch(NamedTuple):
+    """A change of contrast for each channel."""
+
+    lows: list[float]
+    spans: list[float]
+
+    def __call__(self, pixels: np.ndarray) -> np.ndarray:
+        rows = pixels.reshape(-1, pixels.shape[-1])
+        even = np.empty(rows.shape, np.uint8)
+        for values, low, span, out in zip(rows.T, self.lows, self.spans, even.T, strict=True):
+            _stretch_softly(values, low, span, out)
+        return even.reshape(pixels.shape)
+
+
+Exposure = Callable[[np.ndarray], np.ndarray]
+
+
 def well_exposed(picture: Picture) -> Picture:
     """`picture` as uint8, with its contrast stretched if it uses under half of the range."""
-    pixels, mask = picture
-    values = pixels.reshape(-1, pixels.shape[-1]) if mask is None else pixels[mask]
-    if values.size == 0:
-        return Picture(np.zeros(pixels.shape, np.uint8), mask)
-    sample = np.sort(values.take(sample_positions(len(values)), axis=0), axis=None, kind="stable")
-    spare = int(sample.size * _OUTLIERS)
-    low, high = float(sample[spare]), float(sample[-1 - spare])
-    if low == high:  # Whatever there is to see is small.
-        low, high = float(values.min()), float(values.max())
-    if low >= 0 and high <= 255.5 and (high - low >= 128 or low == high):
-        if pixels.dtype == np.uint8:
-            return picture
-        low, high = 0.0, 255.0
-    elif pixels.dtype == np.uint8:
-        # A larger gain would turn the steps between grey levels into edges.
-        high = max(high, low + 32)
-    exposed = np.empty(pixels.shape, np.uint8)
-    _stretch(pixels.ravel(), low, 255 / (high - low or 1), exposed.ravel())
-    return Picture(exposed, mask)
+    return _exposed(picture, measure_stretch)
 
 
 def normalised(picture: Picture) -> Picture:
     """`picture` as uint8, with each channel stretched on its own whatever its exposure."""
+    return _exposed(picture, measure_soft_stretch)
+
+
+def _exposed(picture: Picture, measure: Callable[[Sample], Exposure]) -> Picture:
     pixels, mask = picture
-    rows = pixels.reshape(-1, pixels.shape[-1])
-    kept = rows if mask is None else pixels[mask]
-    even = np.zeros(rows.shape, np.uint8)
+    kept = pixels.reshape(-1, pixels.shape[-1]) if mask is None else pixels[mask]
     if not len(kept):
-        return Picture(even.reshape(pixels.shape), mask)
+        return Picture(np.zeros(pixels.shape, np.uint8), mask)
     positions = sample_positions(len(kept))
-    sample, before = (kept[at].astype(np.float64) for at in (positions, positions - 1))
-    ordered, spare = np.sort(sample, axis=0), len(sample) // 500
+    sample = Sample(kept.take(positions, axis=0), kept.take(positions - 1, axis=0), kept)
+    return Picture(measure(sample)(pixels), mask)
+
+
+def measure_stretch(sample: Sample) -> Stretch:
+    ordered = np.sort(sample.pixels, axis=None, kind="stable")
+    spare = int(ordered.size * _OUTLIERS)
+    low, high = float(ordered[spare]), float(ordered[-1 - spare])
+    if low == high:  # Whatever there is to see is small.
+        low, high = float(sample.bounding.min()), float(sample.bounding.max())
+    if low >= 0 and high <= 255.5 and (high - low >= 128 or low == high):
+        return Stretch(0.0, 255.0)
+    # A larger gain would turn the steps between grey levels into edges.
+    return Stretch(low, max(high, low + 32) if ordered.dtype == np.uint8 else high)
+
+
+def measure_soft_stretch(sample: Sample) -> SoftStretch:
+    values = sample.pixels.astype(np.float64)
+    ordered, spare = np.sort(values, axis=0), len(values) // 500
     # An empty field must stay dark, so noise is never stretched over much of the range.
-    least = _NOISE_RANGE * np.median(np.abs(sample - before), axis=0)
-    for channel, values in enumerate(rows.T):
-        low, high = ordered[5 * spare, channel], ordered[-1 - spare, channel]
-        span = max(high - low, least[channel]) or float(kept[:, channel].max()) - low
-        span = max(span, _NOISE_RANGE) if pixels.dtype == np.uint8 else span or 1
-        _stretch_softly(values, low, span, even[:, channel])
-    return Picture(even.reshape(pixels.shape), mask)
+    least = _NOISE_RANGE * np.median(np.abs(values - sample.before), axis=0)
+    lows, spans = ordered[5 * spare].tolist(), []
+    for channel, low in enumerate(lows):
+        span = max(ordered[-1 - spare, channel] - low, least[channel])
+        span = span or float(sample.bounding[:, channel].max()) - low
+        spans.append(max(span, _NOISE_RANGE) if sample.pixels.dtype == np.uint8 else span or 1)
+    return SoftStretch(lows, spans)
 
 
 @kernel
@@ -123,8 +165,11 @@ def filled(picture: Picture) -> Picture:
     return Picture(pixels, mask)
 
 
-def as_three_channels(picture: Picture) -> Picture:
-    """A uint8 `picture` in colour: grey repeated, or the three directions that vary most."""
+def as_three_channels(picture: Picture, sample: np.ndarray | None = None) -> Picture:
+    """A uint8 `picture` in colour: grey repeated, or the three directions that vary most.
+
+    A tile takes those directions from the whole image's `sample` of pixels.
+    """
     pixels, mask = picture
     channels = pixels.shape[-1]
     if channels == 3:
@@ -132,7 +177,7 @@ def as_three_channels(picture: Picture) -> Picture:
     if channels == 1:
         return Picture(np.stack([pixels[..., 0]] * 3, axis=-1), mask)
     rows = pixels.reshape(-1, channels)
-    sample = rows[sample_positions(len(rows))].astype(np.float64)
+    sample = (rows[sample_positions(len(rows))] if sample is None else sample).astype(np.float64)
     strongest = np.linalg.eigh(np.cov(sample.T, bias=True))[1][:, :-4:-1]
     # Of the ways to turn those into red, green and blue, take the nearest to the first channels.
     left, _, right = np.linalg.svd(strongest.T @ np.eye(channels, 3), full_matrices=False)

@@ -4,20 +4,18 @@ Nothing is taken on trust: a result counts only while its bytes have the recorde
 is written before its files, so a run that dies at any point leaves no file unaccounted for.
 """
 
-import hashlib
 import json
 import threading
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from typicalcut.cli.naming import RESULT_ENDINGS, with_ending
 from typicalcut.cli.summary import Findings
+from typicalcut.foundations.digests import file_digest
 from typicalcut.foundations.files.writing import write_whole
 
 JOURNAL_NAME = ".typicalcut-journal"
-_DIGEST_LENGTH = 32
 
 
 class Entry(NamedTuple):
@@ -67,27 +65,6 @@ class Journal:
 
     def _name(self, base: Path) -> str:
         return base.relative_to(self._folder).as_posix()
-
-
-def digest(*parts: bytes | str) -> str:
-    """Tell apart any two sequences of parts. Of a single one, it is `file_digest` of its bytes."""
-    if len(parts) != 1:
-        return digest("".join(map(digest, parts)))
-    data = parts[0].encode() if isinstance(parts[0], str) else parts[0]
-    return hashlib.sha256(data).hexdigest()[:_DIGEST_LENGTH]
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:_DIGEST_LENGTH]
-
-
-@cache
-def program_digest() -> str:
-    """Code and built-in models can change while the version number stays."""
-    package = Path(__file__).parent.parent
-    paths = [*package.rglob("*.py"), *package.glob("data/*.*")]
-    return digest(*map(file_digest, sorted(paths)))
 
 
 def _line(name: str, entry: Entry) -> bytes:

@@ -63,10 +63,15 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
     add("--boundaries", action="store_true", help="the probability of a boundary at each pixel")
     add("--mean-colors", action="store_true", help="each segment filled with its mean colour")
     add("--csv", action="store_true", help="a table with a row per segment")
+
+    add = parser.add_argument_group("images larger than memory").add_argument
+    add("--tiled", action="store_true", help="read TIFFs in tiles, as Zarr always is")
+    add("--scheduler", metavar="ADDRESS", help="work in tiles on this dask.distributed cluster")
     return parser
 
 
 def run(options: argparse.Namespace) -> int:
+    from typicalcut.cli import tiled
     from typicalcut.cli.batch import run_batch
     from typicalcut.cli.inputs import find_sources
     from typicalcut.cli.naming import name_results, with_ending
@@ -74,6 +79,8 @@ def run(options: argparse.Namespace) -> int:
     from typicalcut.cli.segmenter import Segmenter, shared_arguments
     from typicalcut.cli.summary import claim_summary, write_summary
 
+    if tiled.is_wanted(options):
+        return tiled.run(options)
     sources, problems = find_sources(options.inputs, options.mask, options.seeds)
     for problem in problems:
         console.say(f"error: {problem}")

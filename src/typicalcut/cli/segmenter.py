@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 
 import typicalcut
 from typicalcut.cli import console
-from typicalcut.cli.journal import Entry, Journal, digest, file_digest, program_digest
+from typicalcut.cli.journal import Entry, Journal
 from typicalcut.cli.outputs import encode_results, write_results
 from typicalcut.cli.summary import Findings
-from typicalcut.foundations.files.images import read_raster
+from typicalcut.foundations.digests import digest, file_digest, program_digest
+from typicalcut.foundations.files.images import check_header, read_raster
 from typicalcut.foundations.files.masks import read_mask
 from typicalcut.foundations.files.raster import Raster, Spacing
 from typicalcut.foundations.parallel import resolve_workers
@@ -70,6 +71,7 @@ class Segmenter:
         self.threads = min(self._workers, n_files)
 
     def __call__(self, path: Path, base: Path) -> Outcome:
+        check_header(path)
         contents = file_digest(path)
         origin = digest(self._settings, contents)
         earlier = self._journal.keep_current(base, origin)

@@ -8,6 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 MAX_NODES = 2**28
+IN_TILES = (
+    "to segment it in tiles, give `segment` a Dask or Zarr array, or give the command "
+    "a Zarr or a tiled TIFF with --tiled (see docs/large-images.md)"
+)
 
 
 def whole_number(name: str, value: object, *, minimum: int) -> int:
@@ -31,7 +35,19 @@ def positive_number(name: str, value: object) -> float:
     return number
 
 
+def is_lazy(value: object) -> bool:
+    """Whether this is a Dask or Zarr array, or wraps the former. It imports neither."""
+    if type(value).__module__.partition(".")[0] == "zarr":
+        return True
+    return hasattr(value, "__dask_graph__") and value.__dask_graph__() is not None
+
+
 def real_array(name: str, value: ArrayLike) -> np.ndarray:
+    if is_lazy(value):
+        raise TypeError(
+            f"{name} is a Dask or Zarr array, which would be loaded whole here; "
+            "if it fits in memory, pass numpy.asarray of it"
+        )
     array = np.asarray(value)
     if array.dtype.kind not in "biuf":
         found = type(value).__name__ if array.ndim == 0 else f"an array of {array.dtype}"
@@ -44,7 +60,10 @@ def node_shape(name: str, shape: tuple[int, ...]) -> tuple[int, ...]:
     if count == 0:
         raise ValueError(f"{name} is empty: its shape is {shape}")
     if count > MAX_NODES:
-        raise ValueError(f"{name} is too large: {count:,} elements, and the limit is {MAX_NODES:,}")
+        advice = f"; {IN_TILES}" if name == "image" else ""
+        raise ValueError(
+            f"{name} is too large: {count:,} elements, and the limit is {MAX_NODES:,}{advice}"
+        )
     return shape
 
 

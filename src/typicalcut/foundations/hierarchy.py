@@ -53,7 +53,7 @@ def spanning_hierarchy(
     `sizes` counts each leaf's nodes, from leaf 0. A merge with a side under `min_size` drops
     to level 0, so that no level has such a segment.
     """
-    smaller = _smaller_sides(sizes.astype(np.int32), first, second)
+    smaller = _smaller_sides(sizes.astype(np.int64), first, second)
     specks = np.flatnonzero((smaller > 0) & (smaller < min_size))
     merges = np.concatenate([specks, np.flatnonzero(smaller >= max(min_size, 1))])
     kept = levels[merges].astype(np.float32)
@@ -66,7 +66,7 @@ def _smaller_sides(sizes: np.ndarray, first: np.ndarray, second: np.ndarray) -> 
     """Join the pairs in order. For each, the smaller set's size, or 0 if they were one set."""
     parent = np.empty(len(sizes), np.int32)
     reset(parent)
-    smaller = np.zeros(len(first), np.int32)
+    smaller = np.zeros(len(first), np.int64)
     for pair in range(len(first)):
         a, b = find(parent, first[pair]), find(parent, second[pair])
         if a != b:

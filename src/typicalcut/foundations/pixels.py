@@ -1,5 +1,7 @@
 """Turn an array as users hold it into pixels of one layout and one scale."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -8,6 +10,8 @@ from numpy.typing import ArrayLike
 from .checks import boolean_mask, node_shape, real_array, whole_number
 
 ChannelAxis = int | Literal["auto"] | None
+# Whether a test of values passes on every part of an image.
+Everywhere = Callable[[Callable[[np.ndarray], bool]], bool]
 
 
 class Picture(NamedTuple):
@@ -23,10 +27,10 @@ class Picture(NamedTuple):
 
 def as_picture(image: ArrayLike, mask: ArrayLike | None, channel_axis: ChannelAxis) -> Picture:
     source = real_array("image", image)
-    pixels = _channels_last(source, channel_axis)
+    pixels = channels_last(source, channel_axis)
     keep = boolean_mask(mask, node_shape("image", pixels.shape[:-1]))
     if isinstance(image, np.ma.MaskedArray):
-        shown = ~_channels_last(np.ma.getmaskarray(image), channel_axis).any(axis=-1)
+        shown = ~channels_last(np.ma.getmaskarray(image), channel_axis).any(axis=-1)
         keep = np.ascontiguousarray(shown if keep is None else keep & shown)
     if keep is not None:
         pixels = np.where(keep[..., None], pixels, pixels.dtype.type(0))
@@ -42,28 +46,56 @@ def as_picture(image: ArrayLike, mask: ArrayLike | None, channel_axis: ChannelAx
     return Picture(np.ascontiguousarray(pixels), keep)
 
 
+class ByteScale(NamedTuple):
+    """How an image's values come to have white at 255."""
+
+    white: float
+    whole: bool  # whether it is an 8-bit picture, in whatever type
+
+    def __call__(self, array: np.ndarray) -> np.ndarray:
+        if array.dtype == np.uint8:
+            return array
+        if array.dtype == bool:
+            return array.astype(np.uint8) * np.uint8(255)
+        scaled = np.empty(array.shape, np.float32)
+        wide = np.result_type(array.dtype, np.float32)
+        np.divide(array, self.white / 255, out=scaled, dtype=wide)
+        return np.rint(scaled, out=scaled).astype(np.uint8) if self.whole else scaled
+
+
 def to_byte_scale(array: np.ndarray) -> np.ndarray:
     """`array` with white at 255: uint8 if it is an 8-bit picture in any type, otherwise float32."""
     if array.dtype == np.uint8:
         return array
-    if array.dtype == bool:
-        return array.astype(np.uint8) * np.uint8(255)
-    low, high = float(array.min()), float(array.max())
-    scaled = np.empty(array.shape, np.float32)
-    wide = np.result_type(array.dtype, np.float32)
-    np.divide(array, _white(array, max(high, -low)) / 255, out=scaled, dtype=wide)
+    extremes = np.array([array.min(), array.max()])
+    return measure_byte_scale(extremes, lambda test: test(array.flat[::97]) and test(array))(array)
+
+
+def measure_byte_scale(extremes: np.ndarray, everywhere: Everywhere) -> ByteScale:
+    """`extremes` holds an image's lowest and highest value, in its own type."""
+    if extremes.dtype in (np.uint8, bool):
+        return ByteScale(255.0, True)
+    low, high = map(float, extremes)
+    scale = ByteScale(_white(extremes.dtype, max(high, -low), everywhere), False)
+    darkest, brightest = scale(extremes)
     # Rounding must not erase a picture whose whole range is below one grey level.
-    if low >= 0 and scaled.max() < 255.5 and (np.ptp(scaled) > 0.5 or low == high):
-        slack = 0.1 if array.dtype.kind == "f" and array.itemsize == 2 else 1e-3
-        rounded = np.rint(scaled)
-        if np.abs(scaled - rounded).max() < slack:
-            return rounded.astype(np.uint8)
-    return scaled
+    fits = low >= 0 and brightest < 255.5 and (brightest - darkest > 0.5 or low == high)
+    return scale._replace(whole=bool(fits) and everywhere(partial(_is_whole, scale)))
 
 
-def _white(array: np.ndarray, peak: float) -> float:
+def _is_whole(scale: ByteScale, array: np.ndarray) -> bool:
+    scaled = scale(array)
+    slack = 0.1 if array.dtype.kind == "f" and array.itemsize == 2 else 1e-3
+    return bool(np.abs(scaled - np.rint(scaled)).max() < slack)
+
+
+def _is_widened(array: np.ndarray) -> bool:
+    return not (array % 257).any()
+
+
+def _white(dtype: np.dtype, peak: float, everywhere: Everywhere) -> float:
     """The value that stands for white. A type's own maximum would darken 12-bit data."""
-    if array.dtype.kind == "f":
+    if dtype.kind == "f":
         # Filters and added noise overshoot white a little.
         if peak < 2:
             return 1.0
@@ -71,12 +103,12 @@ def _white(array: np.ndarray, peak: float) -> float:
             return 255.0
     if peak <= 255:
         return 255.0
-    if peak <= 65535 and not (array.flat[::97] % 257).any() and not (array % 257).any():
+    if peak <= 65535 and everywhere(_is_widened):
         return 65535.0
     return float(2 ** min(int(peak).bit_length(), 1023) - 1)
 
 
-def _channels_last(array: np.ndarray, channel_axis: ChannelAxis) -> np.ndarray:
+def channels_last(array: np.ndarray, channel_axis: ChannelAxis) -> np.ndarray:
     shape = array.shape
     if channel_axis == "auto":
         channel_axis = -1 if array.ndim == 4 or (array.ndim == 3 and shape[-1] <= 4) else None
@@ -97,5 +129,11 @@ def _channels_last(array: np.ndarray, channel_axis: ChannelAxis) -> np.ndarray:
 def _without_opaque_alpha(pixels: np.ndarray, keep: np.ndarray | None) -> np.ndarray:
     if pixels.shape[-1] not in (2, 4):
         return pixels
-    alpha = pixels[..., -1] if keep is None else pixels[..., -1][keep]
-    return pixels[..., :-1] if alpha.size == 0 or alpha.min() == alpha.max() > 0 else pixels
+    return (
+        pixels[..., :-1] if has_opaque_alpha(pixels if keep is None else pixels[keep]) else pixels
+    )
+
+
+def has_opaque_alpha(pixels: np.ndarray) -> bool:
+    alpha = pixels[..., -1]
+    return pixels.shape[-1] in (2, 4) and (alpha.size == 0 or alpha.min() == alpha.max() > 0)

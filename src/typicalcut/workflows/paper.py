@@ -3,13 +3,15 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Self
 
 import numpy as np
 
 from ..algorithms.affinities import ColorGraph, neighbourhood
-from ..algorithms.cuts.typical import typical_cut
+from ..algorithms.cuts.typical import swept_cut, typical_cut
 from ..algorithms.preparing import denoised, sample_positions, well_exposed
+from ..foundations.graph import GridGraph
 from ..foundations.pixels import Picture
 from ..foundations.segmentation import Segmentation
 from .model import Fields, Functions, Model, Request
@@ -22,6 +24,7 @@ _NOISE_LIMIT = 2.0
 _SPECK_SHARE = 1 / 300
 _LEAST_SPECK = 16
 _SEARCH_STEPS = 6
+_Q = 6
 
 
 class PaperModel(Model):
@@ -45,32 +48,52 @@ class PaperModel(Model):
 
 
 def _paper_cut(picture: Picture, request: Request) -> Segmentation:
-    spacing, method, n_segments, min_size, workers = request
-    near = neighbourhood(picture.shape, 1, spacing)
-    limit = _NOISE_LIMIT * typical_difference(picture) / picture.pixels.shape[-1]
-    smooth = denoised(picture, round(limit))
-    if min_size is None:
-        min_size = speck_size(picture, n_segments)
-    epsilon = float(picture.pixels.shape[-1])
+    positions = noise_positions(picture.shape)
+    limit = smoothing_limit(differences(picture, positions), picture.pixels.shape[-1])
+    smooth = denoised(picture, limit)
+    if request.min_size is None:
+        request = request._replace(min_size=speck_size(area_of(picture), request.n_segments))
+    temperature = temperature_for(differences(smooth, positions), picture.pixels.shape, request)
+    return cut_to_count(partial(cut_smooth, smooth, request), temperature, request.n_segments)
 
-    def cut_at(temperature: float) -> Segmentation:
-        # Without a little repulsion across strong edges, closed contours dissolve.
-        graph = ColorGraph(smooth, near, epsilon, repulsion=_REPULSION * temperature)
-        return typical_cut(
-            graph, temperature=temperature, method=method, min_size=min_size, workers=workers
-        )
 
+def smoothing_limit(differences: np.ndarray, channels: int) -> int:
+    return round(_NOISE_LIMIT * _typical(differences) / channels)
+
+
+def temperature_for(differences: np.ndarray, shape: tuple[int, ...], request: Request) -> float:
+    """`differences` are those of the smoothed picture, and `shape` includes its channels."""
+    epsilon = float(shape[-1])
     # One grey level per channel is always noise, so flat areas hold together.
-    noise = max(typical_difference(smooth), epsilon)
+    noise = max(_typical(differences), epsilon)
     # More neighbours order at a weaker coupling.
-    coupling = _TYPICAL_COUPLING * 2 / sum(1 / distance for distance in near.distances)
-    temperature = 1 / (epsilon + noise) / coupling
-    return cut_to_count(cut_at, temperature, n_segments)
+    distances = neighbourhood((2,) * (len(shape) - 1), 1, request.spacing).distances
+    coupling = _TYPICAL_COUPLING * 2 / sum(1 / distance for distance in distances)
+    return 1 / (epsilon + noise) / coupling
 
 
-def speck_size(picture: Picture, n_segments: int | None) -> int:
+def cut_smooth(smooth: Picture, request: Request, temperature: float) -> Segmentation:
+    near, epsilon = neighbourhood(smooth.shape, 1, request.spacing), smooth.pixels.shape[-1]
+    # Without a little repulsion across strong edges, closed contours dissolve.
+    graph = ColorGraph(smooth, near, float(epsilon), repulsion=_REPULSION * temperature)
+    return cut_pixels(graph, _Q, request, temperature)
+
+
+def cut_pixels(graph: GridGraph, q: int, request: Request, temperature: float) -> Segmentation:
+    _, method, _, min_size, workers, sweeps = request
+    if sweeps:
+        return swept_cut(graph, temperature, q, sweeps, min_size or 0, workers)
+    return typical_cut(
+        graph, temperature=temperature, q=q, method=method, min_size=min_size, workers=workers
+    )
+
+
+def area_of(picture: Picture) -> int:
+    return math.prod(picture.shape) if picture.mask is None else int(picture.mask.sum())
+
+
+def speck_size(area: int, n_segments: int | None) -> int:
     """The default `min_size`."""
-    area = math.prod(picture.shape) if picture.mask is None else np.count_nonzero(picture.mask)
     return int(min(max(area * _SPECK_SHARE, _LEAST_SPECK), area / (20 * (n_segments or 1))))
 
 
@@ -93,17 +116,25 @@ def cut_to_count(
     return best if best.n_segments == n_segments else best.cut(n_segments=n_segments)
 
 
-def typical_difference(picture: Picture) -> float:
-    """The L1 difference that most pairs of neighbours stay under."""
+def noise_positions(shape: tuple[int, ...]) -> np.ndarray:
+    return sample_positions(math.prod(shape))[:4096]
+
+
+def differences(picture: Picture, positions: np.ndarray) -> np.ndarray:
+    """The L1 differences between the pixels at flat `positions` and their next neighbours."""
     pixels = picture.pixels.reshape(-1, picture.pixels.shape[-1])
-    positions = sample_positions(len(pixels))[:4096]
-    differences = []
+    found = []
     for axis, length in enumerate(picture.shape):
         step = math.prod(picture.shape[axis + 1 :])
         here = positions[positions // step % length < length - 1]
         if picture.mask is not None:
             here = here[picture.mask.flat[here] & picture.mask.flat[here + step]]
         steps = pixels.take(here, axis=0).astype(np.float32) - pixels.take(here + step, axis=0)
-        differences.append(np.abs(steps).sum(axis=1))
-    found = np.sort(np.concatenate(differences))
+        found.append(np.abs(steps).sum(axis=1))
+    return np.concatenate(found)
+
+
+def _typical(differences: np.ndarray) -> float:
+    """The difference that most pairs of neighbours stay under."""
+    found = np.sort(differences)
     return float(found[int(found.size * _TYPICAL_QUANTILE)]) if found.size else 0.0

@@ -14,9 +14,9 @@ from ..algorithms.network.whitening import Whitening
 from ..algorithms.preparing import as_three_channels, filled, normalised, well_exposed
 from ..algorithms.regions import judge
 from ..algorithms.regions.evidence import RegionEvidence
-from ..algorithms.regions.merging import merge_all
+from ..algorithms.regions.merging import Merges, merge_all
 from ..algorithms.regions.resizing import enlarged, pyramid, redrawn
-from ..algorithms.regions.sums import MAP_SUMS, SIZE
+from ..algorithms.regions.sums import MAP_SUMS, SIZE, Regions
 from ..algorithms.regions.survey import Surveyor
 from ..foundations.checks import relative_spacing
 from ..foundations.hierarchy import Hierarchy, spanning_hierarchy
@@ -61,8 +61,7 @@ class RegionModel(Model):
     _photos: bool
 
     def _segment(self, picture: Picture, request: Request) -> Segmentation:
-        if request.method not in (None, "gbp"):
-            raise ValueError(f"a level-by-level model uses gbp, and cannot use {request.method}")
+        self._check(request)
         shown = well_exposed(picture) if self._photos else normalised(picture)
         hierarchy, objects, rounds = self._hierarchy(self._adapted(shown, request), request)
         merges = hierarchy.merges_at(0.5)
@@ -78,10 +77,18 @@ class RegionModel(Model):
             _image=shown.pixels,
         )
 
-    def _adapted(self, picture: Picture, request: Request) -> Picture:
+    def _check(self, request: Request) -> None:
+        if request.method not in (None, "gbp"):
+            raise ValueError(f"a level-by-level model uses gbp, and cannot use {request.method}")
+        if request.sweeps:
+            raise ValueError("sweeps applies to models on pixels, not to a level-by-level model")
+
+    def _adapted(
+        self, picture: Picture, request: Request, sample: np.ndarray | None = None
+    ) -> Picture:
         spacing, channels = self._surveyor.spacing, len(self._surveyor.whitening.centre)
         if self._photos and channels == 3 and len(picture.shape) == 2:
-            picture = as_three_channels(picture)
+            picture = as_three_channels(picture, sample)
         require_layout(picture, len(spacing), channels)
         if request.spacing and not self._photos:
             ratios = np.divide(request.spacing, spacing)
@@ -97,16 +104,9 @@ class RegionModel(Model):
     ) -> tuple[Hierarchy, np.ndarray | None, int]:
         copies = pyramid(picture, PHOTO_AREA, request.spacing) if self._photos else [picture.pixels]
         small = picture if len(copies) == 1 else Picture(copies[-1], None)
-        min_size = request.min_size
-        if min_size is None:
-            speck = min(_SPECK, math.prod(small.shape) // 100)
-            min_size = (
-                self._surveyor.smallest_object or speck * picture.pixels.size // small.pixels.size
-            )
-
+        min_size = self._min_size(picture.shape, small.shape, request)
         leaves, regions = self._surveyor.survey(small, request.workers)
-        first, second, levels, rounds = merge_all(regions, partial(judge.affinities, self._judge))
-        levels = np.interp(levels, KNOTS, self._calibration)
+        first, second, levels, rounds = self._merges(regions)
         sizes = regions.sums[:, SIZE]
         if len(copies) == 1:
             objects = regions.sums[:, MAP_SUMS + OBJECT] if self._surveyor.smallest_object else None
@@ -115,6 +115,16 @@ class RegionModel(Model):
         coarse = spanning_hierarchy(leaves, sizes, first, second, levels, 0)
         labels = enlarged(leaves, copies, request.workers)
         return redrawn(coarse, labels, picture.mask, min_size), None, rounds
+
+    def _min_size(self, shape: tuple[int, ...], shrunk: tuple[int, ...], request: Request) -> int:
+        if request.min_size is not None:
+            return request.min_size
+        speck = min(_SPECK, math.prod(shrunk) // 100)
+        return self._surveyor.smallest_object or speck * math.prod(shape) // math.prod(shrunk)
+
+    def _merges(self, regions: Regions) -> Merges:
+        merges = merge_all(regions, partial(judge.affinities, self._judge))
+        return merges._replace(levels=np.interp(merges.levels, KNOTS, self._calibration))
 
     def _fields(self) -> Fields:
         whitening, contours, spacing, smallest_object, follows_steps = self._surveyor

@@ -1,5 +1,6 @@
 """`segment`: from pixels to labels with nothing to tune."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -7,17 +8,17 @@ from numpy.typing import ArrayLike
 
 from ..algorithms.affinities import ColorGraph, neighbourhood
 from ..algorithms.preparing import well_exposed
-from ..foundations.checks import relative_spacing, whole_number
+from ..foundations.checks import is_lazy, whole_number
+from ..foundations.extras import require
 from ..foundations.parallel import resolve_workers
 from ..foundations.pixels import ChannelAxis, as_picture
 from ..foundations.seeds import checked_seeds
 from ..foundations.segmentation import Segmentation
+from .choosing import OTHER_CUTS, chosen_model, fitted
 from .loading import ModelLike, as_model
 from .model import Request
 
-_NARROWEST_PHOTO = 24  # The contour network needs this much context.
-_OTHER_CUTS = ("normalized", "recursive", "minimum")
-METHODS = ("typical", "gbp", "mcmc", "regions", "exact", *_OTHER_CUTS)
+METHODS = ("typical", "gbp", "mcmc", "regions", "exact", *OTHER_CUTS)
 
 
 def segment(
@@ -31,6 +32,8 @@ def segment(
     seeds: ArrayLike | None = None,
     spacing: Sequence[float] | None = None,
     channel_axis: ChannelAxis = "auto",
+    sweeps: int | None = None,
+    output: str | os.PathLike[str] | None = None,
     workers: int | None = None,
 ) -> Segmentation:
     """Split a picture or volume into segments.
@@ -39,6 +42,7 @@ def segment(
     ----------
     image : array
         Two or three axes, and perhaps one of channels; of any real type and bit depth.
+        A Dask or Zarr array is segmented in tiles, and gives `labels` as a Dask array.
     model : Model, name or path, optional
         A model from `learn` or `load_model`, a model's file, or a built-in one: "photo", the
         default in 2D, or "paper", the paper's colour affinity and the default for volumes
@@ -62,6 +66,12 @@ def segment(
         The size of a pixel along each axis.
     channel_axis : int, None or "auto"
         The axis of channels. "auto" takes a third axis of up to four entries for channels.
+    sweeps : int, optional
+        Run just this many sweeps of GBP, as the paper does with 10. For 2D models on pixels;
+        it makes "paper" the default.
+    output : path, optional
+        For a Dask or Zarr image, where to store the labels as OME-Zarr. A run that was
+        interrupted goes on from where it stopped. By default they are in a temporary folder.
     workers : int, optional
         Threads to use; by default one per core. The result does not depend on it.
     """
@@ -71,18 +81,26 @@ def segment(
         n_segments = whole_number("n_segments", n_segments, minimum=1)
     if min_size is not None:
         min_size = whole_number("min_size", min_size, minimum=0)
+    if sweeps is not None:
+        sweeps = whole_number("sweeps", sweeps, minimum=1)
+    inference = None if method == "typical" else method
+    request = Request(None, inference, n_segments, min_size, resolve_workers(workers), sweeps)
+    if is_lazy(image):
+        if seeds is not None:
+            raise ValueError("seeds cannot be used on an image in tiles")
+        require("large", "dask", "zarr")
+        from .tiled.segment import segment_in_tiles
+
+        return segment_in_tiles(image, model, request, mask, spacing, channel_axis, output)
+    if output is not None:
+        raise ValueError("output applies to a Dask or Zarr image; save others with write_labels")
     picture = as_picture(image, mask, channel_axis)
     if seeds is not None:
         seeds = checked_seeds(seeds, picture.shape)
-    steps = None if spacing is None else relative_spacing(spacing, len(picture.shape))
-    workers = resolve_workers(workers)
-    if method not in _OTHER_CUTS:
-        inference = None if method == "typical" else method
-        if model is None:
-            is_photo = len(picture.shape) == 2 and min(picture.shape) >= _NARROWEST_PHOTO
-            model = "photo" if is_photo and inference is None else "paper"
-        request = Request(steps, inference, n_segments, min_size, workers)
-        result = as_model(model)._segment(picture, request)
+    request = fitted(request, picture.shape, spacing)
+    steps, workers = request.spacing, request.workers
+    if method not in OTHER_CUTS:
+        result = chosen_model(model, picture.shape, request)._segment(picture, request)
         if result._image is None:
             result = replace(result, _image=well_exposed(picture).pixels)
         return result if seeds is None else result.cut(seeds=seeds, n_segments=n_segments)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
-from ..algorithms.cuts.typical import typical_cut
 from ..algorithms.learning.basis import Cue, built_in_cues, cue_planes, function_name, user_cue
 from ..algorithms.learning.likelihood import Q, fit
 from ..algorithms.learning.operating import Operating, choose_operating, shifted
@@ -29,7 +29,7 @@ from .model import (
     require_layout,
     whole_field,
 )
-from .paper import cut_to_count, speck_size
+from .paper import area_of, cut_pixels, cut_to_count, speck_size
 
 Basis = str | Callable[..., Any] | Sequence[str | Callable[..., Any]]
 
@@ -73,21 +73,13 @@ class SingleLevelModel(Model):
         for weight, planes in zip(alpha.tolist(), every_cue, strict=True):
             weights += np.multiply(planes, weight, out=planes)
         graph = GridGraph(weights, axis_offsets(len(weights)), picture.mask)
-        min_size = request.min_size
-        if min_size is None:
-            min_size = min(self._operating.min_size, speck_size(picture, request.n_segments))
-
-        def cut_at(temperature: float) -> Segmentation:
-            return typical_cut(
-                graph,
-                temperature=temperature,
-                q=Q,
-                method=request.method,
-                min_size=min_size,
-                workers=request.workers,
-            )
-
+        if request.min_size is None:
+            request = request._replace(min_size=self._min_size(area_of(picture), request))
+        cut_at = partial(cut_pixels, graph, Q, request)
         return cut_to_count(cut_at, self._operating.temperature, request.n_segments)
+
+    def _min_size(self, area: int, request: Request) -> int:
+        return min(self._operating.min_size, speck_size(area, request.n_segments))
 
     def _fields(self) -> Fields:
         return {

@@ -23,13 +23,13 @@ def typical_labels(correlations: Graph, min_size: int) -> np.ndarray:
     labels, count = components(correlations, 0.5)
     if min_size > 1:
         sizes = label_sizes(labels, count)
-        table = _absorb(sizes, *crossing_edges(correlations, labels, sizes < min_size), min_size)
+        table = absorb(sizes, *crossing_edges(correlations, labels, sizes < min_size), min_size)
         relabel(labels, table, labels)
     return labels.reshape(correlations.shape)
 
 
 @kernel
-def _absorb(
+def absorb(
     sizes: np.ndarray, first: np.ndarray, second: np.ndarray, p: np.ndarray, min_size: int
 ) -> np.ndarray:
     """Each label's new label. In every round, each small region joins along its surest edge."""

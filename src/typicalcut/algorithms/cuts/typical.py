@@ -14,6 +14,7 @@ from ..inference.exact import exact
 from ..inference.general import general_gbp
 from ..inference.grid import grid_gbp
 from ..inference.listed import nodes_kept
+from ..inference.result import Inference
 from ..inference.sampler import sample
 from .linkage import single_linkage, typical_labels
 
@@ -87,6 +88,18 @@ def typical_cut(
         raise ValueError(f"method must be 'gbp', 'mcmc', 'regions' or 'exact', not {method!r}")
     if min_size is None:
         min_size = _default_min_size(graph, method)
+    return _cut(inference, method, temperature, min_size)
+
+
+def swept_cut(
+    graph: GridGraph, temperature: float, q: int, sweeps: int, min_size: int, workers: int
+) -> Segmentation:
+    """The typical cut of a 2D grid after just `sweeps` of GBP, with no shortcuts."""
+    inference = grid_gbp(graph, temperature, q, sweeps, workers, exact=True)
+    return _cut(inference, "gbp", temperature, min_size)
+
+
+def _cut(inference: Inference, method: str, temperature: float, min_size: int) -> Segmentation:
     return Segmentation(
         labels=typical_labels(inference.correlations, min_size),
         method=method,

@@ -28,11 +28,17 @@ _NOTHING: np.ndarray = np.empty(0, np.float32)
 
 
 def grid_gbp(
-    graph: GridGraph, temperature: float, q: int, max_iterations: int | None, workers: int
+    graph: GridGraph,
+    temperature: float,
+    q: int,
+    max_iterations: int | None,
+    workers: int,
+    exact: bool = False,
 ) -> Inference:
+    """`exact` skips only what cannot change, so that n sweeps reach no further than n pixels."""
     height, width = graph.shape
     if width < min(height, LANES):  # Blocks run along rows, and would be mostly empty.
-        turned = grid_gbp(_transposed(graph), temperature, q, max_iterations, workers)
+        turned = grid_gbp(_transposed(graph), temperature, q, max_iterations, workers, exact)
         assert isinstance(turned.correlations, GridGraph)
         return turned._replace(correlations=_transposed(turned.correlations))
 
@@ -42,6 +48,8 @@ def grid_gbp(
     overlap = min(limit, _ROUND) + 1
     bands = [_Band(graph, temperature, q, *span, overlap) for span in spans(height, count)]
     settings = _settings(q, graph.repulsion / temperature)
+    if exact:
+        settings = settings._replace(tolerance=0.0)
     beliefs = np.empty((2, height, width), np.float32)
     done, converged = 0, False
 

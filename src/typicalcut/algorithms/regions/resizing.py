@@ -20,14 +20,23 @@ _SPREAD = 0.7  # how far a coarse pixel's vote carries, in coarse pixels
 
 def pyramid(picture: Picture, area: int, spacing: tuple[float, ...] | None) -> list[np.ndarray]:
     """The picture's pixels, then ever smaller copies, down to about `area` square pixels."""
+    return shrunk(picture.pixels, pyramid_shapes(picture.shape, area, spacing)[1:])
+
+
+def pyramid_shapes(
+    shape: tuple[int, ...], area: int, spacing: tuple[float, ...] | None
+) -> list[tuple[int, ...]]:
     sizes = np.array(spacing or (1, 1))
-    factors = max(math.sqrt(np.prod(sizes * picture.shape) / area), *sizes) / sizes
+    factors = max(math.sqrt(np.prod(sizes * shape) / area), *sizes) / sizes
     steps = math.ceil(math.log(factors.max(), 2.2)) if factors.max() > _SLACK else 0
-    copies = [picture.pixels]
-    for step in range(1, steps + 1):
-        height, width = np.maximum(1, np.rint(picture.shape / factors ** (step / steps))).astype(
-            int
-        )
+    smaller = (np.rint(shape / factors ** (step / steps)) for step in range(1, steps + 1))
+    return [shape, *(tuple(max(1, int(side)) for side in sides) for sides in smaller)]
+
+
+def shrunk(pixels: np.ndarray, shapes: list[tuple[int, ...]]) -> list[np.ndarray]:
+    """`pixels`, then a copy of each shape, made from the one before."""
+    copies = [pixels]
+    for height, width in shapes:
         smaller = cv2.resize(copies[-1], (width, height), interpolation=cv2.INTER_AREA)
         copies.append(smaller.reshape(height, width, -1))
     return copies
@@ -36,7 +45,8 @@ def pyramid(picture: Picture, area: int, spacing: tuple[float, ...] | None) -> l
 def enlarged(leaves: np.ndarray, copies: list[np.ndarray], workers: int) -> np.ndarray:
     """Labels of the last of `copies`, redrawn along the edges of the first."""
     for coarse, fine in zip(copies[:0:-1], copies[-2::-1], strict=True):
-        leaves = _enlarge(leaves, coarse, fine, workers)
+        rows, columns = (nearest(*sides) for sides in zip(leaves.shape, fine.shape, strict=False))
+        leaves = enlarge(leaves, coarse, fine, rows, columns, workers)
     return leaves
 
 
@@ -47,6 +57,19 @@ def redrawn(
 
     A leaf may have come apart, or away from its partner, so pieces and contacts are found afresh.
     """
+    pieces, count, first, second = connected_pieces(labels, mask, block)
+    origins = label_table(pieces, labels.ravel(), count)
+    levels = hierarchy.joining_levels(origins[first], origins[second])
+    order = np.argsort(levels, kind="stable")
+    sizes = label_sizes(pieces, count)
+    leaves = pieces.reshape(labels.shape)
+    return spanning_hierarchy(leaves, sizes, first[order], second[order], levels[order], min_size)
+
+
+def connected_pieces(
+    labels: np.ndarray, mask: np.ndarray | None, block: int = 0
+) -> tuple[np.ndarray, int, np.ndarray, np.ndarray]:
+    """Flat labels 1..n of the connected pieces of `labels`, n, and the pairs that touch."""
     offsets = axis_offsets(labels.ndim)
     present = edges_present(labels.shape, offsets, mask)
     same = present.copy()
@@ -58,16 +81,18 @@ def redrawn(
     pieces, count = components(GridGraph(same.view(np.uint8), offsets, mask), 1)
     touching = crossing_edges(GridGraph(present.view(np.uint8), offsets, mask), pieces)
     first, second, _ = distinct_pairs(count + 1, touching.first, touching.second)
-    origins = label_table(pieces, labels.ravel(), count)
-    levels = hierarchy.joining_levels(origins[first], origins[second])
-    order = np.argsort(levels, kind="stable")
-    sizes = label_sizes(pieces, count)
-    leaves = pieces.reshape(labels.shape)
-    return spanning_hierarchy(leaves, sizes, first[order], second[order], levels[order], min_size)
+    return pieces, count, first, second
 
 
-def _enlarge(labels: np.ndarray, coarse: np.ndarray, fine: np.ndarray, workers: int) -> np.ndarray:
-    rows, columns = (_nearest(*sides) for sides in zip(labels.shape, fine.shape, strict=False))
+def enlarge(
+    labels: np.ndarray,
+    coarse: np.ndarray,
+    fine: np.ndarray,
+    rows: tuple[np.ndarray, np.ndarray],
+    columns: tuple[np.ndarray, np.ndarray],
+    workers: int,
+) -> np.ndarray:
+    """One step of `enlarged`. `rows` and `columns` come from `nearest`."""
     padded = np.pad(labels, 1, mode="edge"), np.pad(coarse, [(1, 1), (1, 1), (0, 0)], mode="edge")
     out = np.empty(fine.shape[:2], np.int32)
     run_all(
@@ -78,12 +103,12 @@ def _enlarge(labels: np.ndarray, coarse: np.ndarray, fine: np.ndarray, workers: 
     return out
 
 
-def _nearest(coarse: int, fine: int) -> tuple[np.ndarray, np.ndarray]:
+def nearest(coarse: int, fine: int, part: slice = slice(None)) -> tuple[np.ndarray, np.ndarray]:
     """For each fine position, the nearest coarse one, and weights for it and its neighbours."""
-    positions = (np.arange(fine) + 0.5) * coarse / fine - 0.5
-    nearest = np.rint(positions).clip(0, coarse - 1)
-    distances = (nearest - positions)[:, None] + [-1, 0, 1]
-    return nearest.astype(np.uint32), np.exp(-0.5 * (distances / _SPREAD) ** 2).astype(np.float32)
+    positions = (np.arange(*part.indices(fine)) + 0.5) * coarse / fine - 0.5
+    closest = np.rint(positions).clip(0, coarse - 1)
+    distances = (closest - positions)[:, None] + [-1, 0, 1]
+    return closest.astype(np.uint32), np.exp(-0.5 * (distances / _SPREAD) ** 2).astype(np.float32)
 
 
 @kernel

@@ -1,5 +1,6 @@
 """From pixels to the first graph of regions."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -27,8 +28,16 @@ class Surveyor(NamedTuple):
     smallest_object: int | None  # None where there is no background
     follows_steps: bool = True  # whether boundaries lie on steps in colour, rather than on lines
 
-    def survey(self, picture: Picture, workers: int) -> tuple[np.ndarray, Regions]:
-        """The finest regions of a uint8 picture, as labels that are 0 outside, and their graph."""
+    def survey(
+        self,
+        picture: Picture,
+        workers: int,
+        split: Callable[[np.ndarray, int], tuple[np.ndarray, int]] | None = None,
+    ) -> tuple[np.ndarray, Regions]:
+        """The finest regions of a uint8 picture, as labels that are 0 outside, and their graph.
+
+        `split` takes the flat labels and their count, and gives finer ones to use instead.
+        """
         pixels, mask = picture
         shape = (1, *picture.shape)[-3:]
         values = self.whitening(pixels).reshape(*shape, -1)
@@ -51,6 +60,8 @@ class Surveyor(NamedTuple):
         leaves, count = basins(
             maps[ON].reshape(picture.shape), GridGraph(slopes, near.offsets, mask)
         )
+        if split:
+            leaves, count = split(leaves, count)
         chances = _logistic(maps)
         cell = cell_shape(self.spacing)
         regions = first_regions(

@@ -1,10 +1,12 @@
 """Reading any supported file as pixels."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
+from typicalcut.foundations.checks import node_shape
 from typicalcut.foundations.files.ordinary import decode_ordinary
 from typicalcut.foundations.files.raster import Raster, check_size, guess_channel_axis
 
@@ -77,6 +79,31 @@ def read_raster(path: str | os.PathLike[str], *, stored_values: bool = False) ->
         pixels, channel_axis = pixels[..., 0], None
     pixels = np.ascontiguousarray(pixels, dtype=pixels.dtype.newbyteorder("="))
     return raster._replace(pixels=pixels, channel_axis=channel_axis)
+
+
+def check_header(path: Path) -> None:
+    """Refuse what is too large to segment in memory, before any of its pixels are read."""
+    shape: tuple[int, ...] = (1,)
+    dtype, spatial = np.dtype(np.uint8), [1]
+    with suppress(Exception):  # Reading the file will say what is wrong with it.
+        with path.open("rb") as file:
+            signature = file.read(len(_NPY_SIGNATURE))
+        if signature == _NPY_SIGNATURE:
+            mapped = np.load(path, mmap_mode="r", allow_pickle=False)
+            shape, dtype = mapped.shape, mapped.dtype
+            spatial = list(shape[: guess_channel_axis(shape)])
+        elif signature.startswith(_TIFF_SIGNATURES):
+            from tifffile import TiffFile  # slow to import
+
+            with TiffFile(path) as tiff:
+                series = tiff.series[0]
+                spatial = [
+                    n for name, n in zip(series.axes, series.shape, strict=True) if name not in "SC"
+                ]
+                shape, dtype = series.shape, series.dtype
+    check_size(shape, dtype)
+    if all(spatial):
+        node_shape("image", tuple(spatial))
 
 
 def read_lossless(path: str | os.PathLike[str], *, stored_values: bool) -> Raster:

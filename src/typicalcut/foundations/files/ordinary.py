@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from typicalcut.foundations.checks import IN_TILES
 from typicalcut.foundations.files.raster import Raster, resolve_alpha, turn_upright
 
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "WEBP", "JPEG2000")
@@ -43,7 +44,7 @@ def _read_header(data: bytes) -> Image.Image:
             "or its header is truncated or damaged"
         ) from None
     except Image.DecompressionBombError as error:
-        raise ValueError(f"it is too large: {error}") from None
+        raise ValueError(f"it is too large: {str(error).rstrip('.')}; {IN_TILES}") from None
     return header
 
 

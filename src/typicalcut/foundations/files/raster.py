@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from typicalcut.foundations.checks import IN_TILES
+
 MAX_BYTES = 4 * 2**30
 
 # EXIF and TIFF orientation: (swap rows and columns, then flip rows, then flip columns).
@@ -46,7 +48,7 @@ def check_size(shape: tuple[int, ...], dtype: np.dtype) -> None:
     if size > MAX_BYTES:
         raise ValueError(
             f"its shape {shape} needs {size / 2**30:.1f} GiB, "
-            f"over the limit of {MAX_BYTES / 2**30:g} GiB"
+            f"over the limit of {MAX_BYTES / 2**30:g} GiB; {IN_TILES}"
         )
 
 

@@ -32,7 +32,7 @@ def read_tiff_spacing(tiff: tifffile.TiffFile, axes: str) -> Spacing | None:
     """
     for read in (_ome_lengths, _lsm_lengths, _imagej_lengths):
         try:
-            spacing = _in_one_unit(read(tiff), axes)
+            spacing = in_one_unit(read(tiff), axes)
         except (ValueError, TypeError, LookupError, ArithmeticError, ElementTree.ParseError):
             continue  # absent or damaged metadata is no reason to refuse good pixels
         if spacing:
@@ -60,7 +60,7 @@ def spacing_options(spacing: Spacing, axes: str, dtype: np.dtype) -> dict[str, A
     return {"ome": True, "metadata": {**metadata, "UUID": str(uuid.UUID(int=0))}}
 
 
-def _in_one_unit(lengths: Lengths, axes: str) -> Spacing | None:
+def in_one_unit(lengths: Lengths, axes: str) -> Spacing | None:
     sizes = [abs(lengths[axis][0]) for axis in axes]  # a stack taken downwards has a negative step
     units = [lengths[axis][1].casefold() for axis in axes]
     known = all(unit in _MICROMETRES for unit in units)

@@ -1,0 +1,128 @@
+"""Photo models: tiles shrink the image, its small copy is segmented, and tiles redraw it."""
+
+import math
+from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from ...algorithms.preparing import measure_stretch
+from ...algorithms.regions import resizing
+from ...algorithms.regions.shrinking import footprint, shrink_window
+from ...algorithms.regions.sums import SIZE, distinct_pairs
+from ...foundations.hierarchy import spanning_hierarchy
+from ...foundations.partition import label_table
+from ...foundations.pixels import Picture
+from ..model import Request
+from ..region_model import PHOTO_AREA, RegionModel
+from .joining import Outcome, Part, cut_hierarchy, join, on_seams, seam_ends, shelve, tables
+from .measuring import Footing
+from .running import Shelf, Source
+from .tiles import SIDES, Box, Tile, cut_tiles, widened, within
+
+_TILES_HELD = 3  # The first copy that is no larger than this many tiles is held whole.
+
+
+class _Pyramid(NamedTuple):
+    """The copies that are only ever made a window at a time, and then the first that is held."""
+
+    model: RegionModel
+    footing: Footing
+    request: Request
+    shapes: list[tuple[int, ...]]
+
+    def footprints(self, box: Box) -> list[Box]:
+        """In each copy, what a `box` of the last is made from."""
+        boxes = [box]
+        for coarse, fine in pairwise(self.shapes[::-1]):
+            boxes.insert(0, footprint(boxes[0], coarse, fine))
+        return boxes
+
+    def voters(self, tile: Tile) -> list[Box]:
+        """In each copy, the pixels that decide the labels of a tile's core and its seams."""
+        boxes = [widened(tile.core, 1, self.shapes[0])]
+        for fine, coarse in pairwise(self.shapes):
+            boxes.append(widened(footprint(boxes[-1], fine, coarse), 1, coarse))
+        return boxes
+
+    def copies(self, box: Box, pixels: np.ndarray) -> list[np.ndarray]:
+        """The pixels of each of `footprints(box)`, from the image's own."""
+        assert self.footing.exposure
+        sample = self.footing.exposure(self.footing.sample.pixels)
+        copies = [self.model._adapted(self.footing(pixels), self.request, sample).pixels]
+        for part, shapes in zip(self.footprints(box)[1:], pairwise(self.shapes), strict=True):
+            copies.append(shrink_window(copies[-1], part, *shapes[::-1]))
+        return copies
+
+
+def photo_in_tiles(
+    model: RegionModel, source: Source, footing: Footing, shelf: Shelf, request: Request
+) -> Outcome:
+    shapes = resizing.pyramid_shapes(source.shape, PHOTO_AREA, request.spacing)
+    is_large = [math.prod(shape) > _TILES_HELD * SIDES[2] ** 2 for shape in shapes[:-1]]
+    held = sum(is_large)
+    pyramid = _Pyramid(model, footing.exposed(measure_stretch), request, shapes[: held + 1])
+    copies = resizing.shrunk(_held_copy(pyramid, source, shelf), shapes[held + 1 :])
+    leaves, regions = model._surveyor.survey(Picture(copies[-1], None), source.workers)
+    first, second, levels, rounds = model._merges(regions)
+    coarse = spanning_hierarchy(leaves, regions.sums[:, SIZE], first, second, levels, 0)
+    leaves = resizing.enlarged(leaves, copies, source.workers)
+
+    tiles = [
+        tile._replace(window=pyramid.footprints(pyramid.voters(tile)[-1])[0])
+        for tile in cut_tiles(source.shape)
+    ]
+    for tile in (missing := shelf.missing("graph", tiles)):
+        shelf.save("coarse", tile, {"leaves": leaves[pyramid.voters(tile)[-1]]})
+    source.map("segmenting", partial(shelve, shelf, partial(_part, pyramid, shelf)), missing)
+    joined = join(shelf, tiles)
+    count, real = len(joined.sizes) - 1, joined.real
+    first, second, _ = distinct_pairs(count + 1, joined.first[real], joined.second[real])
+    origins = label_table(joined.regions, joined.notes["origins"], count)
+    levels = coarse.joining_levels(origins[first], origins[second])
+    order = np.argsort(levels, kind="stable")
+    min_size = model._min_size(source.shape, shapes[-1], request)
+    hierarchy = spanning_hierarchy(
+        origins[:0], joined.sizes, first[order], second[order], levels[order], min_size
+    )
+    segments = cut_hierarchy(hierarchy, request.n_segments)
+    return Outcome(tables(joined, segments), "gbp, level by level", rounds)
+
+
+def _held_copy(pyramid: _Pyramid, source: Source, shelf: Shelf) -> np.ndarray:
+    shape = pyramid.shapes[-1]
+    side = max(1, int(SIDES[2] / max(np.divide(source.shape, shape))))
+    tiles = [t._replace(window=pyramid.footprints(t.core)[0]) for t in cut_tiles(shape, 0, side)]
+    source.map("shrinking", partial(_shrink, pyramid, shelf), shelf.missing("small", tiles))
+    pixels = np.empty((*shape, len(pyramid.model._surveyor.whitening.centre)), np.uint8)
+    for tile in tiles:
+        pixels[tile.core] = shelf.load("small", tile)["pixels"]
+    return pixels
+
+
+def _shrink(pyramid: _Pyramid, shelf: Shelf, tile: Tile, pixels: np.ndarray) -> None:
+    shelf.save("small", tile, {"pixels": pyramid.copies(tile.core, pixels)[-1]})
+
+
+def _part(pyramid: _Pyramid, shelf: Shelf, tile: Tile, pixels: np.ndarray) -> Part:
+    boxes, shapes = pyramid.voters(tile), pyramid.shapes
+    made = zip(pyramid.copies(boxes[-1], pixels), boxes, pyramid.footprints(boxes[-1]), strict=True)
+    copies = [np.ascontiguousarray(copy[within(box, outer)]) for copy, box, outer in made]
+    leaves = shelf.load("coarse", tile)["leaves"]
+    for fine in reversed(range(len(boxes) - 1)):
+        lines = []
+        for axis, above in enumerate(boxes[fine + 1]):
+            sides = shapes[fine + 1][axis], shapes[fine][axis]
+            closest, weights = resizing.nearest(*sides, boxes[fine][axis])
+            lines.append((closest - np.uint32(above.start), weights))
+        leaves = resizing.enlarge(leaves, copies[fine + 1], copies[fine], lines[0], lines[1], 1)
+
+    tile = tile._replace(window=boxes[0])
+    core = np.ascontiguousarray(leaves[tile.inner])
+    pieces, count, first, second = resizing.connected_pieces(core, None)
+    labels = pieces.reshape(core.shape)
+    ends, same = seam_ends(tile, labels), on_seams(tile, leaves) == on_seams(tile, leaves, True)
+    edges = np.hstack([np.stack([first, second]), ends[:, ~same]])
+    notes = {"origins": label_table(pieces, core.ravel(), count)}
+    return Part(labels, count, ends[:, same], edges, notes)

@@ -1,0 +1,150 @@
+"""`segment` for an image that is never all in memory."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, NoReturn
+
+import dask.array as da
+import numpy as np
+
+from ...foundations.digests import digest, program_digest
+from ...foundations.files.raster import Spacing
+from ...foundations.pixels import ChannelAxis, channels_last
+from ...foundations.segmentation import Segmentation
+from ..choosing import chosen_model, fitted
+from ..loading import ModelLike
+from ..model import Model, Request
+from ..region_model import RegionModel
+from ..single_level import SingleLevelModel
+from .joining import Outcome
+from .measuring import Footing, measure
+from .photos import photo_in_tiles
+from .pixels import paper_in_tiles, single_level_in_tiles
+from .regions import regions_in_tiles
+from .running import Shelf, Source, delayed
+from .storing import Output, tile_labels
+from .tiles import MARGINS, SIDES, cut_tiles, shape_of
+
+_MAX_CHUNK_BYTES = 2**30
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class TiledSegmentation(Segmentation):
+    """Its `labels` are a Dask array. It keeps no probabilities, which would be larger still."""
+
+    _count: int
+
+    @property
+    def n_segments(self) -> int:
+        return self._count
+
+    @property
+    def boundaries(self) -> NoReturn:
+        raise ValueError("a result in tiles has no boundaries; segment a part of it in memory")
+
+    def cut(self, **options: object) -> NoReturn:
+        raise ValueError("a result in tiles keeps no levels; give n_segments to segment instead")
+
+    def _repr_png_(self) -> None:
+        return None
+
+
+def segment_in_tiles(
+    image: Any,
+    model: ModelLike | None,
+    request: Request,
+    mask: object,
+    spacing: Sequence[float] | None,
+    channel_axis: ChannelAxis,
+    output: str | os.PathLike[str] | None,
+    *,
+    in_micrometres: bool = False,
+    redo: bool = False,
+) -> TiledSegmentation:
+    if mask is not None:
+        raise ValueError("a mask cannot be used on an image in tiles")
+    if request.method not in (None, "gbp", "regions"):
+        raise ValueError(f"the {request.method} method needs the whole image in memory")
+    source = _as_source(image, channel_axis, request.workers)
+    request = fitted(request, source.shape, spacing)._replace(workers=1)
+    model = chosen_model(model, source.shape, request)
+    if isinstance(model, RegionModel):
+        model._check(request)
+    elif request.n_segments:
+        raise ValueError("in tiles, n_segments needs a level-by-level model")
+    if output is not None and "://" in os.fspath(output):
+        raise ValueError(f"output must be a path on disk, not {output}")
+    target = None if output is None else Output(Path(output))
+    footing, contents = measure(source)
+    tiles = cut_tiles(source.shape)
+
+    if target is None:
+        shelf = Shelf.temporary()
+        outcome = _segment(model, source, footing, shelf, request)
+        blocks = np.empty([at + 1 for at in tiles[-1].place], object)
+        for tile, table in zip(tiles, outcome.tables, strict=True):
+            block = delayed(partial(tile_labels, shelf, tile, table))
+            blocks[tile.place] = da.from_delayed(block, shape_of(tile.core), np.int32)
+        return TiledSegmentation(labels=da.block(blocks.tolist()), **_facts(outcome))
+
+    size = None if spacing is None else Spacing(tuple(map(float, spacing)), in_micrometres)
+    settings = [model._kind, model._fields(), request, size, SIDES, MARGINS]
+    origin = digest(program_digest(), contents, json.dumps(settings))
+    if redo:
+        target.discard()
+    facts = target.facts() or {}
+    if facts.get("origin") != origin:
+        shelf = target.begin(origin)
+        outcome = _segment(model, source, footing, shelf, request)
+        facts = {"origin": origin, "result": _facts(outcome)}
+        by_name = {tile.name: table for tile, table in zip(tiles, outcome.tables, strict=True)}
+        target.finish(shelf, by_name, tiles, size, facts, source.workers)
+    labels = da.from_zarr(str(target.path), component="0", name=f"labels-{origin}")
+    return TiledSegmentation(labels=labels, **facts["result"])
+
+
+def _as_source(image: Any, channel_axis: ChannelAxis, workers: int) -> Source:
+    if not hasattr(image, "dtype"):
+        raise TypeError(
+            f"image must be an array, not {type(image).__name__}; of a Zarr group, pass one array"
+        )
+    if isinstance(getattr(image, "data", None), da.Array):  # as in xarray
+        image = image.data
+    if image.dtype.kind not in "biuf":
+        raise TypeError(f"image must be an array of real numbers, not an array of {image.dtype}")
+    if any(math.isnan(length) for length in image.shape):
+        raise ValueError("image has an unknown shape; call compute_chunk_sizes() on it")
+    shape = channels_last(np.broadcast_to(False, image.shape), channel_axis).shape[:-1]
+    chunk = image.chunksize if isinstance(image, da.Array) else image.chunks
+    if math.prod(chunk) * image.dtype.itemsize > _MAX_CHUNK_BYTES:
+        raise ValueError(
+            f"image has chunks of shape {chunk}, each of which would be loaded whole; "
+            f"store it in chunks of under {_MAX_CHUNK_BYTES >> 30} GiB"
+        )
+    axes = list(range(len(image.shape)))
+    if len(axes) > len(shape) and isinstance(channel_axis, int | np.integer):
+        axes.append(axes.pop(channel_axis))
+    return Source(image, tuple(axes), shape, workers)
+
+
+def _segment(
+    model: Model, source: Source, footing: Footing, shelf: Shelf, request: Request
+) -> Outcome:
+    if isinstance(model, RegionModel):
+        in_tiles = photo_in_tiles if model._photos else regions_in_tiles
+        return in_tiles(model, source, footing, shelf, request)
+    if isinstance(model, SingleLevelModel):
+        return single_level_in_tiles(model, source, footing, shelf, request)
+    return paper_in_tiles(source, footing, shelf, request)
+
+
+def _facts(outcome: Outcome) -> dict[str, Any]:
+    facts = outcome._asdict()
+    return {"_count": max(int(table.max()) for table in facts.pop("tables")), **facts}

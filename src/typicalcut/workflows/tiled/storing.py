@@ -1,0 +1,120 @@
+"""Labels as OME-Zarr. They are made under another name, and take their own only when whole."""
+
+import json
+import shutil
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+
+from ...foundations.files.raster import Spacing
+from .running import Shelf, delayed, run
+from .tiles import SIDES, Tile
+
+_MOST_LEVELS = 5  # Tiles are multiples of 16, so each has its own chunk in this many halvings.
+_SMALLEST_LEVEL = 256
+_KEY = "typicalcut"
+
+
+def tile_labels(shelf: Shelf, tile: Tile, table: np.ndarray) -> np.ndarray:
+    return table.take(shelf.load("labels", tile)["labels"])
+
+
+class Output:
+    def __init__(self, path: Path) -> None:
+        """Fails now, rather than after the work, if the labels could not go there."""
+        self.path = path.resolve()
+        self._partial = self.path.with_name(f"{self.path.name}.partial")
+        if self.path.exists() and self.facts() is None:
+            raise FileExistsError(f"{path} is in the way: it is not labels that typicalcut wrote")
+        if self._partial.exists() and not all(
+            entry.name.startswith(f"{_KEY}-") for entry in self._partial.iterdir()
+        ):
+            raise FileExistsError(f"{self._partial} is in the way: typicalcut did not write it")
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+
+    def facts(self) -> dict[str, Any] | None:
+        """What `finish` recorded, if finished labels are there."""
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            return dict(json.loads((self.path / ".zattrs").read_bytes())[_KEY])
+        return None
+
+    def begin(self, origin: str) -> Shelf:
+        """Keep only unfinished work from the same `origin`. Older labels would pass for new."""
+        folder = self._partial / f"{_KEY}-{origin}"
+        folder.mkdir(parents=True, exist_ok=True)
+        self.discard(keep=folder)
+        return Shelf(folder)
+
+    def discard(self, keep: Path | None = None) -> None:
+        """Delete the labels, and unfinished work other than `keep`."""
+        self._partial.mkdir(exist_ok=True)
+        if self.path.exists():  # Renamed first, so that half of them is never left in place.
+            shutil.rmtree(self._partial / f"{_KEY}-old", ignore_errors=True)
+            self.path.rename(self._partial / f"{_KEY}-old")
+        for entry in set(self._partial.iterdir()) - {keep}:
+            shutil.rmtree(entry)
+
+    def finish(
+        self,
+        shelf: Shelf,
+        tables: dict[str, np.ndarray],
+        tiles: Sequence[Tile],
+        spacing: Spacing | None,
+        facts: dict[str, Any],
+        workers: int,
+    ) -> None:
+        shape, folder = tiles[0].image_shape, shelf.folder / "labels"
+        group = zarr.open_group(folder, mode="a", zarr_format=2)
+        count = min(_MOST_LEVELS, max(1, ((max(shape) - 1) // _SMALLEST_LEVEL).bit_length()))
+        levels = [
+            group.require_array(
+                str(level),
+                shape=tuple(-(-length >> level) for length in shape),
+                chunks=(SIDES[len(shape)] >> level,) * len(shape),
+                dtype=np.int32,
+                fill_value=0,
+                chunk_key_encoding={"name": "v2", "separator": "/"},
+                compressors={"id": "blosc", "cname": "zstd", "clevel": 1, "shuffle": 0},
+            )
+            for level in range(count)
+        ]
+        jobs = [
+            delayed(partial(_write, shelf, levels, tile, tables[tile.name]))
+            for tile in shelf.missing("written", tiles)
+        ]
+        run("writing", jobs, workers)
+        group.attrs.update({**_description(len(shape), count, spacing), _KEY: facts})
+        folder.rename(self.path)
+        shutil.rmtree(self._partial)
+
+
+def _write(shelf: Shelf, levels: list[Any], tile: Tile, table: np.ndarray) -> None:
+    labels = tile_labels(shelf, tile, table)
+    for level, array in enumerate(levels):
+        box = tuple(slice(part.start >> level, -(-part.stop >> level)) for part in tile.core)
+        array[box] = labels[(slice(None, None, 1 << level),) * labels.ndim]
+    shelf.save("written", tile, {})
+
+
+def _description(ndim: int, n_levels: int, spacing: Spacing | None) -> dict[str, Any]:
+    sizes = spacing.sizes if spacing else (1.0,) * ndim
+    unit = {"unit": "micrometer"} if spacing and spacing.in_micrometres else {}
+    datasets = [
+        {
+            "path": str(level),
+            "coordinateTransformations": [
+                {"type": "scale", "scale": [float(size) * 2**level for size in sizes]}
+            ],
+        }
+        for level in range(n_levels)
+    ]
+    axes = [{"name": name, "type": "space", **unit} for name in "zyx"[-ndim:]]
+    return {
+        "multiscales": [{"version": "0.4", "name": "labels", "axes": axes, "datasets": datasets}],
+        "image-label": {"version": "0.4"},
+    }

@@ -1,0 +1,129 @@
+"""Images in tiles, against the same images whole."""
+
+import os
+import signal
+
+import numpy as np
+import pytest
+import tifffile
+from scenes import shadow_scene
+
+import typicalcut as tc
+from typicalcut.cli.main import main
+
+da = pytest.importorskip("dask.array", reason="needs the large extra")
+zarr = pytest.importorskip("zarr", reason="needs the large extra")
+
+from typicalcut.workflows.tiled import pixels, tiles  # noqa: E402
+
+SCENE = shadow_scene(0, shape=(150, 210))[0]
+EXACT = {"sweeps": 10, "min_size": 0}
+
+
+@pytest.fixture(autouse=True)
+def small_tiles(monkeypatch):
+    monkeypatch.setitem(tiles.SIDES, 2, 96)
+    monkeypatch.setitem(tiles.SIDES, 3, 32)
+
+
+def tiled(image, **options):
+    return tc.segment(da.from_array(image, chunks=70), **options)
+
+
+@pytest.mark.parametrize(
+    "image",
+    [SCENE, SCENE[..., 0].astype(np.uint16) * 9, SCENE / 255, (SCENE // 4).astype(np.float32)],
+)
+def test_fixed_sweeps_are_exact(image):
+    result, whole = tiled(image, **EXACT), tc.segment(image, **EXACT)
+    assert isinstance(result.labels, da.Array) and result.temperature == whole.temperature
+    assert np.array_equal(result.labels, whole.labels) and result.n_segments == whole.n_segments
+
+
+def test_photos_match(monkeypatch):
+    monkeypatch.setitem(tiles.SIDES, 2, 208)
+    image = shadow_scene(1, shape=(901, 1203))[0]
+    assert tc.metrics.compare(tiled(image).labels.compute(), tc.segment(image).labels).vi < 0.01
+
+
+def test_objects_across_seams_stay_whole():
+    y, x = np.indices((200, 260))
+    truth = (np.hypot(y % 29 - 14, x % 29 - 14) < 9) * (1 + y // 29 * 10 + x // 29)
+    image = (np.random.default_rng(0).normal(40, 5, truth.shape) + 120 * (truth > 0)).astype("u1")
+    model = tc.learn([image], [truth], background=0, steps=60)
+    result, whole = tiled(image, model=model), tc.segment(image, model=model)
+    assert whole.n_segments > 40 and np.array_equal(result.labels, whole.labels)
+
+
+def test_volumes():
+    truth = 1 + (np.indices((40, 50, 45)).sum(axis=0) > 70)
+    assert np.array_equal(tiled((100 * truth).astype(np.uint8)).labels, truth)
+
+
+def test_an_interrupted_run_resumes(tmp_path, monkeypatch):
+    part, seen, output = pixels._part, [], tmp_path / "labels.zarr"
+
+    def failing_once(*arguments):
+        seen.append(arguments[-2].name)
+        if len(seen) == 4:
+            raise OSError("interrupted")
+        return part(*arguments)
+
+    monkeypatch.setattr(pixels, "_part", failing_once)
+    with pytest.raises(OSError, match="interrupted"):
+        tiled(SCENE, output=output, workers=1, **EXACT)
+    assert not output.exists()
+    result = tiled(SCENE, output=output, workers=1, **EXACT)
+    assert len(seen) == 6 + 1 and list(tmp_path.iterdir()) == [output]
+    assert np.array_equal(result.labels, tc.segment(SCENE, **EXACT).labels)
+    flipped = tiled(SCENE[::-1], output=output, **EXACT)
+    assert np.array_equal(flipped.labels, tc.segment(SCENE[::-1], **EXACT).labels)
+
+
+def test_cluster_survives_a_killed_worker(tmp_path):
+    from distributed import Client, LocalCluster
+
+    flag, parent = tmp_path / "killed", os.getpid()
+
+    def fatal_once(block):
+        if os.getpid() != parent and not flag.exists() and any(tmp_path.rglob("graph.*")):
+            flag.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return block
+
+    image = da.from_array(SCENE, chunks=70).map_blocks(fatal_once, meta=SCENE[:0, :0])
+    zarr.save_array(tmp_path / "scene.zarr", SCENE)
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    options["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=2, **options) as cluster:
+        with Client(cluster):
+            result = tc.segment(image, output=tmp_path / "out.zarr", **EXACT)
+        command = ["segment", str(tmp_path / "scene.zarr"), "-o", str(tmp_path)]
+        assert main([*command, "--scheduler", cluster.scheduler_address]) == 0
+    assert flag.exists() and np.array_equal(result.labels, tc.segment(SCENE, **EXACT).labels)
+
+
+@pytest.mark.parametrize("name", ["a.tif", "a.ome.zarr"])
+def test_command(tmp_path, name):
+    if name == "a.tif":
+        tifffile.imwrite(tmp_path / name, SCENE, tile=(64, 64), compression="zlib")
+    else:
+        group = zarr.open_group(tmp_path / name, mode="w")
+        group.create_array("0", data=np.moveaxis(SCENE, -1, 0)[None, :, None].copy())
+        axes = [{"name": axis} for axis in "tczyx"]
+        group.attrs["ome"] = {"multiscales": [{"axes": axes, "datasets": [{"path": "0"}]}]}
+    assert main(["segment", str(tmp_path / name), "-o", str(tmp_path), "--tiled"]) == 0
+    stored = zarr.open_group(tmp_path / "a.labels.ome.zarr", mode="r")
+    assert np.array_equal(stored["0"][:], tc.segment(SCENE).labels)
+
+
+def test_refusals(tmp_path, capsys):
+    tifffile.imwrite(tmp_path / "huge.tif", shape=(20_000, 20_000), dtype=np.uint8)
+    assert main(["segment", str(tmp_path / "huge.tif"), "-o", str(tmp_path)]) == 1
+    assert "--tiled" in capsys.readouterr().err
+    with pytest.raises(TypeError, match="loaded whole"):
+        tc.color_affinity(da.zeros((9, 9)))
+    with pytest.raises(ValueError, match="loaded whole"):
+        tc.segment(da.zeros((10**5, 10**5), chunks=-1))
+    with pytest.raises(FileExistsError, match="in the way"):
+        tiled(SCENE, output=tmp_path)
