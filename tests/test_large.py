@@ -55,6 +55,13 @@ def test_objects_across_seams_stay_whole():
     assert whole.n_segments > 40 and np.array_equal(result.labels, whole.labels)
 
 
+def test_single_level_models_match():
+    image, truth, _ = shadow_scene(2)
+    model = tc.learn([image], [truth], basis="color")
+    whole = tc.segment(SCENE, model=model).labels
+    assert tc.metrics.compare(tiled(SCENE, model=model).labels.compute(), whole).vi < 0.3
+
+
 def test_volumes():
     truth = 1 + (np.indices((40, 50, 45)).sum(axis=0) > 70)
     assert np.array_equal(tiled((100 * truth).astype(np.uint8)).labels, truth)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -30,21 +31,23 @@ class Sample(NamedTuple):
     bounding: np.ndarray  # any that include each channel's lowest and highest value
 
 
-class Stretch(NamedTuple):
+@dataclass(frozen=True)
+class Stretch:
     """One change of contrast for all channels."""
 
     low: float
     high: float
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
-        if pixels.dtype == np.uint8 and self == (0, 255):
+        if pixels.dtype == np.uint8 and (self.low, self.high) == (0, 255):
             return pixels
         exposed = np.empty(pixels.shape, np.uint8)
         _stretch(pixels.ravel(), self.low, 255 / (self.high - self.low or 1), exposed.ravel())
         return exposed
 
 
-class SoftStretch(NamedTuple):
+@dataclass(frozen=True)
+class SoftStretch:
     """A change of contrast for each channel."""
 
     lows: list[float]

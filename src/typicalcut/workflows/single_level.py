@@ -64,12 +64,14 @@ class SingleLevelModel(Model):
     _spacing: tuple[float, ...]
     _operating: Operating
 
-    def _segment(self, picture: Picture, request: Request) -> Segmentation:
+    def _segment(
+        self, picture: Picture, request: Request, noise: float | None = None
+    ) -> Segmentation:
         require_layout(picture, len(self._spacing), self._channels)
         cues = _cues(self._names, self._functions, self._channels)
         alpha = shifted(np.array([self.alpha[cue.name] for cue in cues]), self._operating.repulsion)
         weights = np.zeros((len(picture.shape), *picture.shape), np.float32)
-        every_cue = cue_planes(cues, picture, request.spacing or self._spacing)
+        every_cue = cue_planes(cues, picture, request.spacing or self._spacing, noise)
         for weight, planes in zip(alpha.tolist(), every_cue, strict=True):
             weights += np.multiply(planes, weight, out=planes)
         graph = GridGraph(weights, axis_offsets(len(weights)), picture.mask)

@@ -160,10 +160,10 @@ def _call_user(name: str, function: Callable[..., Any], views: Views) -> list[np
 
 
 def cue_planes(
-    cues: Sequence[Cue], picture: Picture, spacing: Sequence[float]
+    cues: Sequence[Cue], picture: Picture, spacing: Sequence[float], noise: float | None = None
 ) -> Iterator[np.ndarray]:
     """Each cue in turn as the planes of a `GridGraph`, divided by the distance of the ends."""
-    views, ndim = Views(picture, spacing), len(picture.shape)
+    views, ndim = Views(picture, spacing, noise), len(picture.shape)
     absent = ~edges_present(picture.shape, axis_offsets(ndim), picture.mask)
     for cue in cues:
         planes = np.zeros(absent.shape, np.float32)

@@ -25,7 +25,11 @@ def noise_level(picture: Picture) -> float:
         some = (slice(None, None, stride),) * len(offset)
         found = np.abs(pixels[here][some].astype(np.float32) - pixels[there][some])
         steps.append((found if mask is None else found[(mask[here] & mask[there])[some]]).ravel())
-    found = np.concatenate(steps)
+    return deviation(np.concatenate(steps))
+
+
+def deviation(found: np.ndarray) -> float:
+    """The same, given the sizes of some steps."""
     # Two thirds of the differences of two normal values are within 1.37 deviations.
     return float(np.quantile(found, 2 / 3)) / 1.37 if found.size else 0.0
 

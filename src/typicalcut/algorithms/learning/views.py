@@ -25,10 +25,19 @@ class Change(NamedTuple):
     noise: np.ndarray
 
 
+def noise_unit(noise: float, sample: np.ndarray, bounding: np.ndarray) -> float:
+    """`noise`, or a floor that follows the brightness of a clean picture."""
+    peak = float(np.abs(sample).max(initial=0)) or float(np.abs(bounding).max()) or 1.0
+    return max(noise, _LEAST_NOISE * peak)
+
+
 class Views:
     """Each view is made when it is first needed, and only once."""
 
-    def __init__(self, picture: Picture, spacing: Sequence[float]) -> None:
+    def __init__(
+        self, picture: Picture, spacing: Sequence[float], noise: float | None = None
+    ) -> None:
+        self._noise = noise  # A tile is told the whole image's.
         self.picture, self.spacing = picture, np.array(spacing)
         self.ends = [ends(picture.shape, offset) for offset in axis_offsets(len(picture.shape))]
 
@@ -67,9 +76,11 @@ class Views:
         """Cleaned pixels in units of the noise, with the channels first."""
         pixels, mask = self.picture
         values = pixels.reshape(-1, pixels.shape[-1]) if mask is None else pixels[mask]
-        peak = float(np.abs(values[sample_positions(len(values))]).max(initial=0))
-        least = _LEAST_NOISE * (peak or float(np.abs(pixels).max()) or 1.0)
-        clean = cleaned(self.picture, max(noise_level(self.picture), least))
+        clean = cleaned(
+            self.picture,
+            self._noise
+            or noise_unit(noise_level(self.picture), values[sample_positions(len(values))], pixels),
+        )
         return np.ascontiguousarray(np.moveaxis(clean, -1, 0))
 
     def _changes(self, colours: np.ndarray, gain: float) -> list[Change]:

@@ -7,6 +7,8 @@ from functools import partial
 import numpy as np
 
 from ...algorithms.cuts.linkage import absorb
+from ...algorithms.learning.smoothing import deviation
+from ...algorithms.learning.views import noise_unit
 from ...algorithms.preparing import denoised, measure_stretch
 from ...algorithms.regions.sums import distinct_pairs
 from ...foundations.graph import GridGraph
@@ -24,6 +26,7 @@ from .tiles import MARGINS, Tile, cut_tiles
 # A tile absorbs its own specks up to this size, which keeps them out of the joined graph.
 _LOCAL_SPECK = 256
 _SMOOTHING_REACH = 2
+_CUE_REACH = 32
 
 Cut = Callable[[Picture, Request], Segmentation]
 
@@ -60,8 +63,10 @@ def single_level_in_tiles(
     model: SingleLevelModel, source: Source, footing: Footing, shelf: Shelf, request: Request
 ) -> Outcome:
     speck = model._min_size(math.prod(source.shape), request)
-    reach = MARGINS[2] // 3
-    outcome = _in_tiles(source, footing, shelf, request, model._segment, speck, reach)
+    sample, before, bounding = footing.sample
+    noise = noise_unit(deviation(np.abs(sample.astype(np.float32) - before)), sample, bounding)
+    cut = partial(model._segment, noise=noise)
+    outcome = _in_tiles(source, footing, shelf, request, cut, speck, _CUE_REACH)
     return outcome._replace(temperature=model._operating.temperature)
 
 
