@@ -55,7 +55,7 @@ def _average(
 ) -> None:
     height, width, channels = out.shape
     line, total = np.empty((width, channels), np.float32), np.empty((width, channels), np.float32)
-    loaded = -1
+    loaded = np.int64(-1)
     for y in range(height):
         total[:] = 0
         for tap in range(rows.shape[1]):

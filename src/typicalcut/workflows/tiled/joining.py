@@ -23,8 +23,8 @@ MAX_REGIONS = 2**31 - 2
 class Part(NamedTuple):
     """What a tile finds."""
 
-    labels: np.ndarray  # 1..count, and 0 for background
-    count: int
+    labels: np.ndarray  # 1..n_labels, and 0 for background
+    n_labels: int
     welds: np.ndarray  # (2, n): the ends of edges that lie within one region
     edges: np.ndarray  # (2, n)
     notes: Arrays  # whatever the kind of model needs, to be concatenated over tiles

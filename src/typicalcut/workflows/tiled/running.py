@@ -111,7 +111,7 @@ class Shelf:
             )
         buffer = io.BytesIO()
         np.savez(buffer, allow_pickle=False, **arrays)
-        write_whole(self._path(kind, tile), bytes(imagecodecs.zstd_encode(buffer.getbuffer(), 1)))
+        write_whole(self._path(kind, tile), bytes(imagecodecs.zstd_encode(buffer.getvalue(), 1)))
 
     def load(self, kind: str, tile: Tile) -> Arrays:
         data = imagecodecs.zstd_decode(self._path(kind, tile).read_bytes())
