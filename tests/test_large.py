@@ -37,7 +37,10 @@ def tiled(image, **options):
 def test_fixed_sweeps_are_exact(image):
     result, whole = tiled(image, **EXACT), tc.segment(image, **EXACT)
     assert isinstance(result.labels, da.Array) and result.temperature == whole.temperature
-    assert np.array_equal(result.labels, whole.labels) and result.n_segments == whole.n_segments
+    assert (
+        np.array_equal(result.labels.compute(), whole.labels)
+        and result.n_segments == whole.n_segments
+    )
 
 
 def test_photos_match(monkeypatch):
@@ -52,7 +55,7 @@ def test_objects_across_seams_stay_whole():
     image = (np.random.default_rng(0).normal(40, 5, truth.shape) + 120 * (truth > 0)).astype("u1")
     model = tc.learn([image], [truth], background=0, steps=60)
     result, whole = tiled(image, model=model), tc.segment(image, model=model)
-    assert whole.n_segments > 40 and np.array_equal(result.labels, whole.labels)
+    assert whole.n_segments > 40 and np.array_equal(result.labels.compute(), whole.labels)
 
 
 def test_single_level_models_match():
@@ -64,7 +67,7 @@ def test_single_level_models_match():
 
 def test_volumes():
     truth = 1 + (np.indices((40, 50, 45)).sum(axis=0) > 70)
-    assert np.array_equal(tiled((100 * truth).astype(np.uint8)).labels, truth)
+    assert np.array_equal(tiled((100 * truth).astype(np.uint8)).labels.compute(), truth)
 
 
 def test_an_interrupted_run_resumes(tmp_path, monkeypatch):
@@ -82,9 +85,9 @@ def test_an_interrupted_run_resumes(tmp_path, monkeypatch):
     assert not output.exists()
     result = tiled(SCENE, output=output, workers=1, **EXACT)
     assert len(seen) == 6 + 1 and list(tmp_path.iterdir()) == [output]
-    assert np.array_equal(result.labels, tc.segment(SCENE, **EXACT).labels)
+    assert np.array_equal(result.labels.compute(), tc.segment(SCENE, **EXACT).labels)
     flipped = tiled(SCENE[::-1], output=output, **EXACT)
-    assert np.array_equal(flipped.labels, tc.segment(SCENE[::-1], **EXACT).labels)
+    assert np.array_equal(flipped.labels.compute(), tc.segment(SCENE[::-1], **EXACT).labels)
 
 
 def test_cluster_survives_a_killed_worker(tmp_path):
@@ -107,7 +110,9 @@ def test_cluster_survives_a_killed_worker(tmp_path):
             result = tc.segment(image, output=tmp_path / "out.zarr", **EXACT)
         command = ["segment", str(tmp_path / "scene.zarr"), "-o", str(tmp_path)]
         assert main([*command, "--scheduler", cluster.scheduler_address]) == 0
-    assert flag.exists() and np.array_equal(result.labels, tc.segment(SCENE, **EXACT).labels)
+    assert flag.exists() and np.array_equal(
+        result.labels.compute(), tc.segment(SCENE, **EXACT).labels
+    )
 
 
 @pytest.mark.parametrize("name", ["a.tif", "a.ome.zarr"])
