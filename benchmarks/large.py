@@ -27,9 +27,9 @@ def _run(small, side, model, workers):
     import dask.array as da
 
     tc.segment(da.from_array(small[:500, :500]), model=model)  # compiles
-    repeats = -(-side // _SMALL)
+    repeats = side // _SMALL + 1
     chunks = ((_SMALL,) * repeats,) * 2
-    large = da.map_blocks(small.copy, chunks=chunks, dtype=small.dtype)[:side, :side]
+    large = da.map_blocks(lambda: small.copy(), chunks=chunks, meta=small[:0, :0])[:side, :side]
     with tempfile.TemporaryDirectory() as folder:
         start = time.perf_counter()
         if side:
