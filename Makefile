@@ -2,10 +2,10 @@ PYTHON ?= python3
 DATA ?= ../shared/data
 BSDS ?= $(DATA)/bsds500
 export DATA
-EXTRAS := dev napari
+EXTRAS := dev napari torch
 BIN := .venv/bin
 
-.PHONY: demo test extras lint install-check benchmark photo-model paper
+.PHONY: demo test extras lint install-check benchmark photo-model photo-deep-model gpu paper
 
 demo: .venv/ready
 	$(BIN)/typicalcut demo -o demo
@@ -15,6 +15,7 @@ test: .venv/ready
 
 # The optional extras, so that their tests run instead of skipping.
 extras: .venv/ready
+	$(BIN)/python -m pip install -q torch==2.13.0  # first, so that a CPU build at hand is the one taken
 	$(BIN)/python -m pip install -q $(foreach extra,$(EXTRAS),-e ".[$(extra)]")
 
 lint: .venv/ready
@@ -33,6 +34,14 @@ paper: .venv/ready
 
 photo-model: .venv/ready
 	$(BIN)/python -m training.photo $(BSDS)
+
+photo-deep-model: .venv/ready
+	$(BIN)/python -m pip install -q -e ".[torch]"
+	$(BIN)/python -m training.photo $(BSDS) --deep
+
+gpu: .venv/ready
+	$(BIN)/python -m pip install -q -e ".[torch]"
+	$(BIN)/python -m benchmarks.gpu
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv

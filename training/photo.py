@@ -1,4 +1,7 @@
-"""Train the default model on the BSDS500 training split: `make photo-model BSDS=folder`."""
+"""Train the default model on the BSDS500 training split: `make photo-model BSDS=folder`.
+
+With `--deep`, which is `make photo-deep-model`, train the one with pretrained features.
+"""
 
 import sys
 from pathlib import Path
@@ -59,4 +62,7 @@ def training_set(bsds):
 
 
 if __name__ == "__main__":
-    tc.learn(*training_set(sys.argv[1]), photos=True, progress=True).save(MODEL)
+    deep = "--deep" in sys.argv[2:]
+    features = "facebook/dinov2-small" if deep else None
+    model = tc.learn(*training_set(sys.argv[1]), photos=True, features=features, progress=True)
+    model.save(MODEL.with_stem("photo-deep") if deep else MODEL)

@@ -38,6 +38,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
     add("--background", type=int, metavar="LABEL", help='the label that means "no object"')
     add("--ignore", type=int, metavar="LABEL", help='the label that means "not labelled"')
     add("--photos", action="store_true", help="the pictures are photographs; takes minutes")
+    add("--features", metavar="NAME", help="with --photos: a DINOv2 network's hub name or folder")
     add("--steps", type=arguments.positive, metavar="N", help="how long to train")
     add(
         "--basis",
@@ -70,6 +71,7 @@ def _basis(text: str) -> list[str]:
 def run(options: argparse.Namespace) -> int:
     from typicalcut.cli.pairing import pair_files
     from typicalcut.foundations.parallel import resolve_workers
+    from typicalcut.workflows.encoder_fields import feature_source
     from typicalcut.workflows.learn import LearnOptions, learn_from
 
     if options.background is not None and options.background == options.ignore:
@@ -84,6 +86,7 @@ def run(options: argparse.Namespace) -> int:
         photos=options.photos,
         steps=options.steps,
         spacing=options.spacing or _common_spacing(spacings),
+        features=None if options.features is None else feature_source(options.features),
     )
     model = learn_from(examples, choices, sys.stderr.isatty(), resolve_workers(options.workers))
     model.save(options.output)

@@ -35,7 +35,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
     )
 
     add = parser.add_argument_group("segmentation").add_argument
-    add("--model", metavar="FILE", help="a model from `typicalcut learn`, or the name `paper`")
+    add("--model", metavar="FILE", help="a model from `typicalcut learn`, `photo-deep` or `paper`")
     add("--method", default="typical", choices=_METHODS, help="which cut (default: typical)")
     add("--n-segments", type=arguments.positive, metavar="N", help="make exactly N segments")
     add("--min-size", type=arguments.positive, metavar="PIXELS", help="absorb smaller segments")
@@ -45,6 +45,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
         metavar="Z,Y,X",
         help="a voxel's size (default: the file's)",
     )
+    add("--device", default="cpu", help="`cuda` runs the sweeps of a model on pixels on a GPU")
     add("--mask", type=Path, metavar="FILE", help="leave out the pixels that are black in FILE")
     add(
         "--seeds",

@@ -13,6 +13,7 @@ from typicalcut.cli import console
 from typicalcut.cli.journal import Entry, Journal, digest, file_digest, program_digest
 from typicalcut.cli.outputs import encode_results, write_results
 from typicalcut.cli.summary import Findings
+from typicalcut.foundations.devices import require_device
 from typicalcut.foundations.files.images import read_raster
 from typicalcut.foundations.files.masks import read_mask
 from typicalcut.foundations.files.raster import Raster, Spacing
@@ -37,11 +38,13 @@ def shared_arguments(options: argparse.Namespace) -> dict[str, Any]:
     """Turn options into the arguments of `segment` that every picture shares."""
     if options.level is not None and options.n_segments is not None:
         raise ValueError("give either --level or --n-segments")
+    require_device(options.device)
     return {
         "model": None if options.model is None else as_model(options.model),
         "method": options.method,
         "n_segments": options.n_segments,
         "min_size": options.min_size,
+        "device": options.device,
         "mask": read_mask(options.mask) if options.mask else None,
         "seeds": typicalcut.read_labels(options.seeds) if options.seeds else None,
     }

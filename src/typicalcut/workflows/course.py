@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..algorithms.network.contours import random_network
+from ..algorithms.network.contours import HINT_SHAPE, random_network
+from ..algorithms.network.optimiser import random_layer
 from ..algorithms.network.patches import Scene
 from ..algorithms.network.training import fit_contours
 from ..algorithms.network.whitening import Whitening
@@ -35,6 +36,8 @@ def beginner(
 ) -> Surveyor:
     whitening = Whitening.of([scene.pixels for scene in scenes])
     layers = random_network(len(whitening.centre), spacing, np.random.default_rng(0))
+    if scenes[0].features is not None:
+        layers.insert(0, random_layer(HINT_SHAPE, np.random.default_rng(1), 0.2))
     return Surveyor(whitening, layers, spacing, smallest_object)
 
 
@@ -79,4 +82,4 @@ def _astray(lesson: Lesson) -> float:
 
 
 def _whitened(patch: Scene, whitening: Whitening) -> Scene:
-    return Scene(whitening(patch.pixels), patch.labels)
+    return patch._replace(pixels=whitening(patch.pixels))

@@ -1,5 +1,6 @@
 """`learn`: from labelled images to a model."""
 
+import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from ..foundations.parallel import resolve_workers
 from ..foundations.pixels import ChannelAxis
 from . import object_learning, photo_learning
 from .course import Report
+from .encoder_fields import feature_source
 from .examples import Example, Images, as_examples
 from .model import Model
 from .region_model import MAX_CHANNELS
@@ -31,6 +33,7 @@ class LearnOptions(NamedTuple):
     photos: bool = False
     steps: int | None = None
     spacing: Sequence[float] | None = None
+    features: str | None = None
 
 
 def learn(
@@ -41,6 +44,7 @@ def learn(
     background: int | None = None,
     ignore: int | None = None,
     photos: bool = False,
+    features: str | os.PathLike[str] | None = None,
     steps: int | None = None,
     spacing: Sequence[float] | None = None,
     channel_axis: ChannelAxis = "auto",
@@ -70,6 +74,9 @@ def learn(
     photos : bool
         The images are photographs: objects keep their share of the frame at any resolution,
         and colour may be missing. This takes minutes, and many labelled images.
+    features : name or folder, optional
+        With `photos`, also use the features of this pretrained DINOv2 network, such as
+        "facebook/dinov2-small" on the model hub. It needs the `torch` extra.
     steps : int, optional
         How long a level-by-level model trains. The default is 700, or 6,000 for photos.
     spacing : sequence of float, optional
@@ -89,9 +96,10 @@ def learn(
     """
     if not (isinstance(progress, bool) or callable(progress)):
         raise TypeError(f"progress must be True, False or a function, not {progress!r}")
+    source = None if features is None else feature_source(features)
     examples = as_examples(images, labels, ignore, channel_axis, background)
     options = LearnOptions(
-        basis, background is not None, ignore is not None, photos, steps, spacing
+        basis, background is not None, ignore is not None, photos, steps, spacing, source
     )
     return learn_from(examples, options, progress, resolve_workers(workers))
 
@@ -99,7 +107,7 @@ def learn(
 def learn_from(
     examples: Sequence[Example], options: LearnOptions, progress: Progress, workers: int
 ) -> Model:
-    basis, background, ignore, photos, steps, spacing = options
+    basis, background, ignore, photos, steps, spacing, features = options
     if steps is not None:
         steps = whole_number("steps", steps, minimum=1)
     if basis is not None and (background or photos or steps):
@@ -108,6 +116,8 @@ def learn_from(
         )
     if photos and background:
         raise ValueError("a model for photos has no background; leave out one of the two")
+    if features is not None and not photos:
+        raise ValueError("pretrained features are for photos; ask for both")
     picture = examples[0].picture
     if basis is None and picture.pixels.shape[-1] > MAX_CHANNELS:
         raise ValueError(
@@ -125,7 +135,7 @@ def learn_from(
             return learn_single_level(examples, basis, spacing, workers, report)
         if photos:
             return photo_learning.learn_photos(
-                examples, steps or photo_learning.STEPS, workers, report
+                examples, steps or photo_learning.STEPS, workers, report, features
             )
         if not (background or steps) and (
             simple := _simple_model(examples, spacing, workers, report)

@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Callable, Sequence
-from functools import cache
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from .encoder_fields import feature_source
 from .model import Model, field, read_fields
 from .paper import PaperModel
 from .region_model import RegionModel
@@ -14,25 +16,34 @@ ModelLike = Model | str | os.PathLike[str]
 
 
 @cache
-def _photo_model() -> Model:
-    return load_model(Path(__file__).parents[1] / "data" / "photo.json")
+def _shipped(name: str) -> Model:
+    return load_model(Path(__file__).parents[1] / "data" / f"{name}.json")
 
 
-_BUILT_IN: dict[str, Callable[[], Model]] = {"photo": _photo_model, "paper": PaperModel}
+_BUILT_IN: dict[str, Callable[[], Model]] = {
+    "photo": partial(_shipped, "photo"),
+    "photo-deep": partial(_shipped, "photo-deep"),
+    "paper": PaperModel,
+}
 
 
 def load_model(
-    path: str | os.PathLike[str], *, basis: Sequence[str | Callable[..., Any]] = ()
+    path: str | os.PathLike[str],
+    *,
+    basis: Sequence[str | Callable[..., Any]] = (),
+    features: str | os.PathLike[str] | None = None,
 ) -> Model:
     """Read a model that `Model.save` wrote. Nothing in the file is ever run.
 
     Parameters
     ----------
     path : path
-        A model's file, or the name of a built-in one: "photo" or "paper".
+        A model's file, or the name of a built-in one: "photo", "photo-deep" or "paper".
     basis : list of functions
         A file holds only the names of your own basis functions, so give them again here.
         The list that `learn` was given will do.
+    features : name or folder, optional
+        Where the model's pretrained network is now, if not where it was when the model learned.
 
     Raises
     ------
@@ -41,6 +52,11 @@ def load_model(
     """
     if not isinstance(basis, list | tuple):
         raise TypeError(f"basis must be a list of functions, not {type(basis).__name__}")
+    if features is not None:
+        model = load_model(path, basis=basis)
+        if not (isinstance(model, RegionModel) and model._encoder):
+            raise ValueError(f"{path} uses no pretrained features")
+        return replace(model, _encoder=model._encoder._replace(source=feature_source(features)))
     if isinstance(path, str) and path in _BUILT_IN:
         return _BUILT_IN[path]()
     try:

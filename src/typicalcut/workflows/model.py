@@ -31,6 +31,7 @@ class Request(NamedTuple):
     n_segments: int | None
     min_size: int | None
     workers: int
+    device: str = "cpu"
 
 
 class Model(ABC):

@@ -94,7 +94,7 @@ def _draw(
     vary = _TISSUE if student.smallest_object is None else _OBJECTS
     scene = scenes[rng.choice(len(scenes), p=shares)]
     for _ in range(10):  # Partial labels leave many patches with nothing to learn.
-        pixels, labels = random_patch(scene, shape, student.spacing, vary, rng)
+        pixels, labels, _ = random_patch(scene, shape, student.spacing, vary, rng)
         if labels.max() >= 0:
             break
     chance = rng.random()

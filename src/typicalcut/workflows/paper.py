@@ -45,7 +45,7 @@ class PaperModel(Model):
 
 
 def _paper_cut(picture: Picture, request: Request) -> Segmentation:
-    spacing, method, n_segments, min_size, workers = request
+    spacing, method, n_segments, min_size, workers, device = request
     near = neighbourhood(picture.shape, 1, spacing)
     limit = _NOISE_LIMIT * typical_difference(picture) / picture.pixels.shape[-1]
     smooth = denoised(picture, round(limit))
@@ -57,7 +57,12 @@ def _paper_cut(picture: Picture, request: Request) -> Segmentation:
         # Without a little repulsion across strong edges, closed contours dissolve.
         graph = ColorGraph(smooth, near, epsilon, repulsion=_REPULSION * temperature)
         return typical_cut(
-            graph, temperature=temperature, method=method, min_size=min_size, workers=workers
+            graph,
+            temperature=temperature,
+            method=method,
+            min_size=min_size,
+            workers=workers,
+            device=device,
         )
 
     # One grey level per channel is always noise, so flat areas hold together.

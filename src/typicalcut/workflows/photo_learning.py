@@ -12,12 +12,14 @@ from scipy.optimize import isotonic_regression
 from ..algorithms.network.patches import Scene, Variation, random_patch
 from ..algorithms.preparing import filled, well_exposed
 from ..algorithms.regions.aims import FROM_MANY_IMAGES
+from ..algorithms.regions.cues import cue_count
 from ..algorithms.regions.resizing import pyramid
 from ..foundations.metrics.outlines import outline
 from ..foundations.parallel import run_all
 from ..foundations.pixels import Picture
 from .course import Course, Report, beginner, take_course
 from .examples import Example
+from .feature_learning import with_features
 from .model import Request
 from .region_model import KNOTS, PHOTO_AREA, RegionModel
 
@@ -34,11 +36,14 @@ _TOLERANCE = 0.0075  # of the diagonal, as in the BSDS benchmark
 
 
 def learn_photos(
-    examples: Sequence[Example], steps: int, workers: int, report: Report
+    examples: Sequence[Example], steps: int, workers: int, report: Report, features: str | None
 ) -> RegionModel:
     if len(examples[0].picture.shape) != 2:
         raise ValueError("photos=True is for 2D pictures, and these are volumes")
     scenes = [_scene(example) for example in examples]
+    encoder = None
+    if features is not None:
+        encoder, scenes = with_features(scenes, features, workers, report)
 
     def patch(rng: np.random.Generator) -> Scene:
         return random_patch(scenes[rng.integers(len(scenes))], _PATCH, _SQUARE, _PATCHES, rng)
@@ -50,9 +55,12 @@ def learn_photos(
             scene, (1, height, width), _SQUARE, VIEWS, np.random.default_rng(number)
         )
 
-    course = Course(patch, steps, _DECAY, view, max(2, steps // 20), FROM_MANY_IMAGES)
+    aim = FROM_MANY_IMAGES._replace(n_cues=cue_count(encoder is not None))
+    course = Course(patch, steps, _DECAY, view, max(2, steps // 20), aim)
     surveyor, judge = take_course(beginner(scenes, _SQUARE, None), course, workers, report)
-    model = RegionModel(_surveyor=surveyor, _judge=judge, _calibration=KNOTS, _photos=True)
+    model = RegionModel(
+        _surveyor=surveyor, _judge=judge, _calibration=KNOTS, _photos=True, _encoder=encoder
+    )
     report("calibrating")
     counts = run_all(lambda scene: _agreement(model, scene), scenes, workers)
     return replace(model, _calibration=_calibration(*np.sum(counts, axis=0)))
@@ -70,7 +78,8 @@ def _scene(example: Example) -> Scene:
 
 def _agreement(model: RegionModel, scene: Scene) -> np.ndarray:
     """For contour pixels at each knot: how many people drew a boundary close by, of how many."""
-    result = model._segment(Picture(scene.pixels[0], None), Request(None, None, None, None, 1))
+    request = Request(None, None, None, None, 1)
+    result = model._segment(Picture(scene.pixels[0], None), request, scene.features)
     contour = result.boundaries > 0
     knots = np.rint(result.boundaries[contour] * (len(KNOTS) - 1)).astype(np.intp)
     counts = np.zeros((2, len(KNOTS)))

@@ -9,10 +9,13 @@ from typing import Self
 
 import numpy as np
 
-from ..algorithms.network.contours import OBJECT, layer_shapes
+from ..algorithms.network.contours import HINT_SHAPE, OBJECT, layer_shapes
+from ..algorithms.network.features import FeatureMap
 from ..algorithms.network.whitening import Whitening
 from ..algorithms.preparing import as_three_channels, filled, normalised, well_exposed
+from ..algorithms.pretrained.encoder import Encoder
 from ..algorithms.regions import judge
+from ..algorithms.regions.cues import cue_count
 from ..algorithms.regions.evidence import RegionEvidence
 from ..algorithms.regions.merging import merge_all
 from ..algorithms.regions.resizing import enlarged, pyramid, redrawn
@@ -22,6 +25,7 @@ from ..foundations.checks import relative_spacing
 from ..foundations.hierarchy import Hierarchy, spanning_hierarchy
 from ..foundations.pixels import Picture
 from ..foundations.segmentation import Segmentation
+from .encoder_fields import encoder_fields, read_encoder
 from .layer_fields import Layer, layer_fields, read_layers
 from .model import (
     Fields,
@@ -59,12 +63,21 @@ class RegionModel(Model):
     _judge: list[Layer]
     _calibration: np.ndarray  # the level that each of KNOTS becomes; rising
     _photos: bool
+    _encoder: Encoder | None = None
 
-    def _segment(self, picture: Picture, request: Request) -> Segmentation:
+    def _segment(
+        self, picture: Picture, request: Request, features: FeatureMap | None = None
+    ) -> Segmentation:
+        """Learning has the picture's `features` at hand, and passes them to save time."""
         if request.method not in (None, "gbp"):
             raise ValueError(f"a level-by-level model uses gbp, and cannot use {request.method}")
+        if request.device != "cpu":
+            raise ValueError(
+                "a level-by-level model runs on the CPU; for a GPU use the model 'paper'"
+            )
         shown = well_exposed(picture) if self._photos else normalised(picture)
-        hierarchy, objects, rounds = self._hierarchy(self._adapted(shown, request), request)
+        adapted = self._adapted(shown, request)
+        hierarchy, objects, rounds = self._hierarchy(adapted, request, features)
         merges = hierarchy.merges_at(0.5)
         if request.n_segments is not None:
             if request.n_segments > hierarchy.n_leaves:
@@ -93,7 +106,7 @@ class RegionModel(Model):
         return filled(picture)
 
     def _hierarchy(
-        self, picture: Picture, request: Request
+        self, picture: Picture, request: Request, features: FeatureMap | None
     ) -> tuple[Hierarchy, np.ndarray | None, int]:
         copies = pyramid(picture, PHOTO_AREA, request.spacing) if self._photos else [picture.pixels]
         small = picture if len(copies) == 1 else Picture(copies[-1], None)
@@ -104,7 +117,9 @@ class RegionModel(Model):
                 self._surveyor.smallest_object or speck * picture.pixels.size // small.pixels.size
             )
 
-        leaves, regions = self._surveyor.survey(small, request.workers)
+        if self._encoder is not None and features is None:
+            features = self._encoder(small.pixels, request.workers)
+        leaves, regions = self._surveyor.survey(small, request.workers, features)
         first, second, levels, rounds = merge_all(regions, partial(judge.affinities, self._judge))
         levels = np.interp(levels, KNOTS, self._calibration)
         sizes = regions.sums[:, SIZE]
@@ -131,6 +146,7 @@ class RegionModel(Model):
             "mixing": whitening.mixing.tolist(),
             "contours": [layer_fields(layer) for layer in contours],
             "judge": [layer_fields(layer) for layer in self._judge],
+            **({"features": encoder_fields(self._encoder)} if self._encoder else {}),
         }
 
     @classmethod
@@ -148,7 +164,12 @@ class RegionModel(Model):
             number_field(fields, "centre", (channels,)).astype(np.float32),
             number_field(fields, "mixing", (channels, channels)).astype(np.float32),
         )
-        contours = read_layers(fields, "contours", layer_shapes(channels, spacing))
+        shapes, encoder = layer_shapes(channels, spacing), None
+        if "features" in fields:
+            if not (photos and channels == 3 and spacing == (1, 1)):
+                raise ValueError("it is damaged: 'features' are only for RGB photos")
+            shapes, encoder = [HINT_SHAPE, *shapes], read_encoder(field(fields, "features", dict))
+        contours = read_layers(fields, "contours", shapes)
         smallest_object = whole_field(fields, "smallest_object", 0) or None
         scores = field(fields, "held_out", dict)
         return cls(
@@ -156,15 +177,19 @@ class RegionModel(Model):
             _surveyor=Surveyor(
                 whitening, contours, spacing, smallest_object, field(fields, "follows_steps", bool)
             ),
-            _judge=read_layers(fields, "judge", judge.SHAPES),
+            _judge=read_layers(fields, "judge", judge.shapes(cue_count(encoder is not None))),
             _calibration=calibration,
             _photos=photos,
+            _encoder=encoder,
         )
 
     def __repr__(self) -> str:
         layout = describe_layout(len(self._surveyor.spacing), len(self._surveyor.whitening.centre))
         scores = "".join(f", held-out {name} {score:.3f}" for name, score in self.held_out.items())
-        return f"<Model: level by level, for {'photos' if self._photos else layout}{scores}>"
+        source = f", with features from {self._encoder.source}" if self._encoder else ""
+        return (
+            f"<Model: level by level, for {'photos' if self._photos else layout}{source}{scores}>"
+        )
 
 
 def _ratio(spacing: tuple[float, ...]) -> str:

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from ..algorithms.affinities import ColorGraph, neighbourhood
 from ..algorithms.preparing import well_exposed
 from ..foundations.checks import relative_spacing, whole_number
+from ..foundations.devices import require_device
 from ..foundations.parallel import resolve_workers
 from ..foundations.pixels import ChannelAxis, as_picture
 from ..foundations.seeds import checked_seeds
@@ -32,6 +33,7 @@ def segment(
     spacing: Sequence[float] | None = None,
     channel_axis: ChannelAxis = "auto",
     workers: int | None = None,
+    device: str = "cpu",
 ) -> Segmentation:
     """Split a picture or volume into segments.
 
@@ -42,7 +44,8 @@ def segment(
     model : Model, name or path, optional
         A model from `learn` or `load_model`, a model's file, or a built-in one: "photo", the
         default in 2D, or "paper", the paper's colour affinity and the default for volumes
-        and for pictures under 24 pixels across.
+        and for pictures under 24 pixels across. "photo-deep" is better and slower than "photo",
+        and needs the `torch` extra.
     method : str
         "typical" is the typical cut. "gbp", "mcmc", "regions" and "exact" say how a model on
         pixels finds p(i, j), and make "paper" the default.
@@ -64,6 +67,8 @@ def segment(
         The axis of channels. "auto" takes a third axis of up to four entries for channels.
     workers : int, optional
         Threads to use; by default one per core. The result does not depend on it.
+    device : str
+        "cuda" or "cuda:N" runs the sweeps of "paper" or a single-level model on a GPU, in 2D.
     """
     if method not in METHODS:
         raise ValueError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
@@ -76,12 +81,13 @@ def segment(
         seeds = checked_seeds(seeds, picture.shape)
     steps = None if spacing is None else relative_spacing(spacing, len(picture.shape))
     workers = resolve_workers(workers)
+    require_device(device)
     if method not in _OTHER_CUTS:
         inference = None if method == "typical" else method
         if model is None:
             is_photo = len(picture.shape) == 2 and min(picture.shape) >= _NARROWEST_PHOTO
             model = "photo" if is_photo and inference is None else "paper"
-        request = Request(steps, inference, n_segments, min_size, workers)
+        request = Request(steps, inference, n_segments, min_size, workers, device)
         result = as_model(model)._segment(picture, request)
         if result._image is None:
             result = replace(result, _image=well_exposed(picture).pixels)
@@ -89,6 +95,8 @@ def segment(
 
     if seeds is not None:
         raise ValueError(f"seeds apply to typical cuts, not to the {method} method")
+    if device != "cpu":
+        raise ValueError(f"device applies to typical cuts, not to the {method} method")
     if min_size is not None:
         raise ValueError(f"min_size applies to typical cuts, not to the {method} method")
     if model is not None and as_model(model)._kind != "paper":

@@ -85,6 +85,7 @@ class SingleLevelModel(Model):
                 method=request.method,
                 min_size=min_size,
                 workers=request.workers,
+                device=request.device,
             )
 
         return cut_to_count(cut_at, self._operating.temperature, request.n_segments)

@@ -6,6 +6,7 @@ from typing import TypeGuard
 import numpy as np
 
 from ...foundations.checks import positive_number, whole_number
+from ...foundations.devices import require_device
 from ...foundations.graph import Graph, GridGraph, axis_offsets, require_graph
 from ...foundations.parallel import resolve_workers
 from ...foundations.segmentation import EdgeEvidence, Segmentation
@@ -31,6 +32,7 @@ def typical_cut(
     min_size: int | None = None,
     rng: int | np.random.Generator = 0,
     workers: int | None = None,
+    device: str = "cpu",
 ) -> Segmentation:
     """Split a graph into the connected components of its edges with p(i, j) ≥ 1/2.
 
@@ -59,6 +61,8 @@ def typical_cut(
         The seed of "mcmc". The other methods draw no random numbers.
     workers : int, optional
         Threads to use; by default one per core. The result does not depend on it.
+    device : str
+        "cuda" or "cuda:N" runs "gbp" on a 4-connected 2D grid on a GPU, with the `torch` extra.
     """
     require_graph(graph)
     temperature = positive_number("temperature", temperature)
@@ -71,7 +75,14 @@ def typical_cut(
     if not isinstance(rng, np.random.Generator):
         rng = whole_number("rng", rng, minimum=0)
     method = _default_method(graph) if method is None else method
-    if method == "gbp" and _is_plain_picture(graph):
+    require_device(device)
+    if device != "cpu":
+        if not (method == "gbp" and _is_plain_picture(graph)):
+            raise ValueError("only 'gbp' on a 4-connected 2D grid runs on a GPU; leave out device")
+        from ..inference.tensors import tensor_gbp
+
+        inference = tensor_gbp(graph, temperature, q, max_iterations, device)
+    elif method == "gbp" and _is_plain_picture(graph):
         inference = grid_gbp(graph, temperature, q, max_iterations, workers)
     elif method == "gbp":
         inference = general_gbp(graph, temperature, q, max_iterations)

@@ -19,8 +19,8 @@ from .squares import MARGIN, WORD, Settings, edges_to_beliefs, run_sweeps
 
 TOLERANCE = 1e-4
 DEFAULT_SWEEPS = 5000
-_ROUND = 16
-_UNDAMPED_SWEEPS = 1024
+ROUND = 16
+UNDAMPED_SWEEPS = 1024
 _BAND_ROWS = 512
 _CHUNK_PIXELS = 1 << 17
 _MOVING_ROWS_WORTH_A_THREAD = 80
@@ -37,11 +37,11 @@ def grid_gbp(
         return turned._replace(correlations=_transposed(turned.correlations))
 
     limit = max_iterations or DEFAULT_SWEEPS
-    workers = max(1, min(workers, height // (2 * _ROUND + 2), height * width // 20_000))
+    workers = max(1, min(workers, height // (2 * ROUND + 2), height * width // 20_000))
     count = workers * math.ceil(height / (workers * _BAND_ROWS))
-    overlap = min(limit, _ROUND) + 1
+    overlap = min(limit, ROUND) + 1
     bands = [_Band(graph, temperature, q, *span, overlap) for span in spans(height, count)]
-    settings = _settings(q, graph.repulsion / temperature)
+    settings = sweep_settings(q, graph.repulsion / temperature)
     beliefs = np.empty((2, height, width), np.float32)
     done, converged = 0, False
 
@@ -52,9 +52,9 @@ def grid_gbp(
         return busy
 
     while done < limit and not converged:
-        sweeps = min(_ROUND, limit - done)
+        sweeps = min(ROUND, limit - done)
         # Strong repulsion can make messages oscillate. Damping cures that, at half the speed.
-        settings = settings._replace(damped=graph.repulsion > 0 and done >= _UNDAMPED_SWEEPS)
+        settings = settings._replace(damped=graph.repulsion > 0 and done >= UNDAMPED_SWEEPS)
         if done:
             for upper, lower in pairwise(bands):
                 upper.copy_overlap(lower)
@@ -71,7 +71,7 @@ def grid_gbp(
     return Inference(GridGraph(beliefs, graph.offsets, graph.mask), converged, done)
 
 
-def _settings(q: int, repulsion: float) -> Settings:
+def sweep_settings(q: int, repulsion: float) -> Settings:
     lowest = math.exp(-strongest_coupling(q))
     return Settings(
         q=float(q),

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...foundations.lanes import LANES
+from .features import HINTS, FeatureMap
 from .kernels import Triple
 from .optimiser import random_layer
 from .tensor import Layer, Runner, Tensor
@@ -21,6 +22,7 @@ MAPS = 4
 THICK = 2  # in units of the smallest spacing; boundaries across coarser axes are not marked
 WIDE, NARROW = 2 * LANES, LANES
 _HALVINGS = 4
+HINT_SHAPE = (1, 3, 3, HINTS, WIDE)  # a network with pretrained features starts with this layer
 
 
 class Sight(NamedTuple):
@@ -76,16 +78,25 @@ def random_network(
 
 
 def look(
-    layers: list[Layer], values: np.ndarray, spacing: Sequence[float], runner: Runner
+    layers: list[Layer],
+    values: np.ndarray,
+    spacing: Sequence[float],
+    runner: Runner,
+    pretrained: FeatureMap | None = None,
 ) -> Sight:
     """Run the network on float32 `values` of shape (z, y, x, channels)."""
     layer = iter(layers)
     changes = halvings(spacing)[1:]
+    hinting = None if pretrained is None else next(layer)
     scales = [runner.convolve(to_cells(values, spacing), next(layer))]
+    hints = None
+    if pretrained is not None and hinting is not None:
+        hints = runner.convolve(pretrained.hint_tensor(values.shape[:3]), hinting, rectify=False)
     for z, y, x in changes:
         depth, height, width = scales[-1].shape
         shape = (depth + z) >> z, (height + y) >> y, (width + x) >> x
-        halved = runner.resample(scales[-1], shape, (-z, -y, -x), 0.5 ** (z + y + x))
+        halved = runner.resample(scales[-1], shape, (-z, -y, -x), 0.5 ** (z + y + x), hints)
+        hints = None  # They are at the scale of the first halving.
         scales.append(runner.convolve(runner.convolve(halved, next(layer)), next(layer)))
     texture, features = scales[0], scales.pop()
     while changes:

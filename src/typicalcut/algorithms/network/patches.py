@@ -11,6 +11,7 @@ from scipy.ndimage import gaussian_filter
 from ...foundations.compiling import helper, kernel
 from .contours import MAPS, OBJECT, REACHES, THICK
 from .crowding import crowd
+from .features import FeatureMap
 from .kernels import Triple
 
 MOST_PEOPLE = 8  # one bit each
@@ -19,6 +20,7 @@ MOST_PEOPLE = 8  # one bit each
 class Scene(NamedTuple):
     pixels: np.ndarray  # (z, y, x, channels) on the 0-255 scale
     labels: np.ndarray  # (people, z, y, x), int32; negative where unlabelled
+    features: FeatureMap | None = None
 
 
 class Variation(NamedTuple):
@@ -56,7 +58,7 @@ def random_patch(
     pixels = np.empty((*shape, channels), np.float32)
     labels = np.empty((min(len(scene.labels), MOST_PEOPLE), *shape), np.int32)
     people = rng.permutation(len(scene.labels))[:MOST_PEOPLE]
-    _warp(*scene, people, turn, origin, pixels, labels)
+    _warp(scene.pixels, scene.labels, people, turn, origin, pixels, labels)
     if vary.crowding and rng.random() < vary.crowding:
         labels = labels[:1]
         for _ in range(rng.integers(1, 3)):
@@ -72,7 +74,8 @@ def random_patch(
     if vary.blur and rng.random() < 0.25:
         widths = vary.blur * rng.random() / np.array([math.inf, *spacing][-3:])
         pixels = gaussian_filter(pixels, [*widths, 0], truncate=2.5)
-    return Scene(varied_exposure(pixels, vary, rng), labels)
+    features = scene.features and scene.features.moved(turn[1:, 1:], origin[1:])
+    return Scene(varied_exposure(pixels, vary, rng), labels, features)
 
 
 def varied_exposure(pixels: np.ndarray, vary: Variation, rng: np.random.Generator) -> np.ndarray:

@@ -35,7 +35,7 @@ def fit_contours(
     def gradient(number: int) -> list[Layer]:
         patch = draw(np.random.default_rng([steps, number]))
         tape = Tape()
-        maps = look(layers, patch.pixels, spacing, tape).maps
+        maps = look(layers, patch.pixels, spacing, tape, patch.features).maps
         yes, asked = (to_cells(x, spacing, channels).data for x in targets(patch.labels, spacing))
         error = asked * (0.5 + 0.5 * np.tanh(0.5 * maps.data)) - yes
         error *= np.resize(importance, channels)

@@ -9,6 +9,7 @@ from ...foundations.lanes import LANES, absolute, float_bits, load, square_root,
 from ..network.contours import MAPS, NEAR
 from ..network.tensor import Tensor
 from . import sums as at
+from .feature_cues import N_FEATURE_CUES, feature_cues
 from .sums import BORDER_COLUMNS, REGION_COLUMNS, Regions
 
 N_CUES = 10 * LANES
@@ -18,11 +19,18 @@ _SMALLER, _LARGER, _BORDER, _PAIR, _COLOR_GAPS = range(0, _LOGGED, LANES)
 _PERIMETER, _RIM_STRENGTH, _NEIGHBOURS, _COLOR_SPREAD = range(at.MAP_SUMS + MAPS, LANES)
 
 
+def cue_count(pretrained: bool) -> int:
+    return N_CUES + pretrained * N_FEATURE_CUES
+
+
 def pair_cues(regions: Regions) -> Tensor:
-    """A row of N_CUES for each border, the same whichever region comes first."""
-    cues = Tensor.empty((1, 1, len(regions.first)), (0, 0, 0), N_CUES)
+    """A row of cues for each border, the same whichever region comes first."""
+    count = cue_count(regions.features is not None)
+    cues = Tensor.empty((1, 1, len(regions.first)), (0, 0, 0), count)
     profiles = _profiles(regions.sums, regions.first, regions.second, regions.borders)
     _fill_cues(profiles, regions.first, regions.second, regions.borders, cues.data[0, 0])
+    if regions.features is not None:
+        cues.values[0, 0, :, N_CUES:] = feature_cues(regions)
     return cues
 
 
@@ -88,7 +96,7 @@ def _fill_cues(
         a, b = np.uint32(first[border]), np.uint32(second[border])
         if profiles[a, at.SIZE] > profiles[b, at.SIZE]:
             a, b = b, a
-        row, length = border * N_CUES, borders[border, at.LENGTH]
+        row, length = border * out.shape[1], borders[border, at.LENGTH]
         strength = borders[border, at.BORDER_MAPS + NEAR]
         for region, start in ((a, _SMALLER), (b, _LARGER)):
             store(out, row + start, load(profiles, region * REGION_COLUMNS))

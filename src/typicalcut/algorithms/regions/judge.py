@@ -5,17 +5,16 @@ import numpy as np
 from ...foundations.lanes import LANES
 from ..network.optimiser import Optimiser, random_layer
 from ..network.tensor import Layer, Runner, Tape, Tensor
-from .cues import N_CUES, pair_cues
+from .cues import pair_cues
 from .sums import Regions
 
-SHAPES: list[tuple[int, ...]] = [
-    (1, 1, 1, N_CUES, 2 * LANES),
-    (1, 1, 1, 2 * LANES, LANES),
-    (1, 1, 1, LANES, LANES),
-]
 _RATE = 0.01
 _DECAY = 0.05
 _BATCH = 512
+
+
+def shapes(n_cues: int) -> list[tuple[int, ...]]:
+    return [(1, 1, 1, n_cues, 2 * LANES), (1, 1, 1, 2 * LANES, LANES), (1, 1, 1, LANES, LANES)]
 
 
 def affinities(layers: list[Layer], regions: Regions) -> np.ndarray:
@@ -39,10 +38,11 @@ def fit_judge(
     # A cue that hardly varies here could be far out of range elsewhere.
     scale = (spread / (spread**2 + 0.02**2)).astype(np.float32)
     layers = [
-        random_layer(shape, rng, gain) for shape, gain in zip(SHAPES, (0.5, 1, 0.1), strict=True)
+        random_layer(shape, rng, gain)
+        for shape, gain in zip(shapes(cues.shape[1]), (0.5, 1, 0.1), strict=True)
     ]
     optimiser = Optimiser(layers, steps, _RATE, _DECAY)
-    inputs = Tensor.zeros((1, 1, _BATCH), (0, 0, 0), N_CUES)
+    inputs = Tensor.zeros((1, 1, _BATCH), (0, 0, 0), cues.shape[1])
     for _ in range(steps):
         rows = rng.integers(len(cues), size=_BATCH)
         np.multiply(cues[rows] - centre, scale, out=inputs.values[0, 0])

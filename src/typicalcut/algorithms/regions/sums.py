@@ -29,6 +29,7 @@ class Regions(NamedTuple):
     second: np.ndarray
     borders: np.ndarray
     contacts: np.ndarray  # for each border, two of the finest regions that touch along it
+    features: np.ndarray | None = None  # sums of pretrained embeddings
 
 
 def first_regions(
@@ -212,4 +213,6 @@ def merged(regions: Regions, groups: np.ndarray, count: int) -> Regions:
         add_rows(regions.sums, groups, count),
         add_rows(regions.borders, numbers, len(first)),
     )
-    return Regions(sums, first, second, borders, regions.contacts.take(source[:-1], axis=0))
+    contacts = regions.contacts.take(source[:-1], axis=0)
+    features = None if regions.features is None else add_rows(regions.features, groups, count)
+    return Regions(sums, first, second, borders, contacts, features)

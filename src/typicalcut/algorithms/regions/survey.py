@@ -9,9 +9,11 @@ from ...foundations.partition import components
 from ...foundations.pixels import Picture
 from ..affinities import ColorGraph, neighbourhood
 from ..network.contours import OBJECT, ON, THICK, cell_shape, look, to_pixels
+from ..network.features import FeatureMap
 from ..network.tensor import Layer, Runner
 from ..network.whitening import Whitening
 from .basins import basins
+from .feature_cues import feature_sums
 from .sums import Regions, first_regions
 
 _ALIKE = 8.0  # a difference per channel at which two pixels count as half alike
@@ -27,12 +29,14 @@ class Surveyor(NamedTuple):
     smallest_object: int | None  # None where there is no background
     follows_steps: bool = True  # whether boundaries lie on steps in colour, rather than on lines
 
-    def survey(self, picture: Picture, workers: int) -> tuple[np.ndarray, Regions]:
+    def survey(
+        self, picture: Picture, workers: int, features: FeatureMap | None = None
+    ) -> tuple[np.ndarray, Regions]:
         """The finest regions of a uint8 picture, as labels that are 0 outside, and their graph."""
         pixels, mask = picture
         shape = (1, *picture.shape)[-3:]
         values = self.whitening(pixels).reshape(*shape, -1)
-        sight = look(self.layers, values, self.spacing, Runner(workers))
+        sight = look(self.layers, values, self.spacing, Runner(workers), features)
         maps = to_pixels(sight.maps, values.shape[:3], self.spacing)
         near = neighbourhood(picture.shape, 1, self.spacing)
         if self.smallest_object is None:
@@ -56,6 +60,9 @@ class Surveyor(NamedTuple):
         regions = first_regions(
             leaves.reshape(shape), count, values, chances, likeness, sight, cell, workers
         )
+        if features is not None:
+            sums = feature_sums(features, leaves.reshape(picture.shape), count)
+            regions = regions._replace(features=sums)
         return leaves.reshape(picture.shape), regions
 
 

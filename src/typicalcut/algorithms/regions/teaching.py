@@ -16,7 +16,7 @@ from ..network.patches import Scene
 from ..network.tensor import Layer
 from . import judge
 from .aims import Aim
-from .cues import N_CUES, pair_cues
+from .cues import N_CUES, cue_count, pair_cues
 from .merging import Affinities, merge_levels
 from .sums import BORDER_MAPS, LENGTH, SIZE, Regions, add_rows
 from .survey import Surveyor
@@ -44,7 +44,7 @@ class Pairs(NamedTuple):
 def make_lesson(surveyor: Surveyor, patch: Scene) -> Lesson:
     shape = patch.labels.shape[-len(surveyor.spacing) :]
     pixels = (patch.pixels + 0.5).astype(np.uint8).reshape(*shape, -1)
-    leaves, regions = surveyor.survey(Picture(pixels, None), 1)
+    leaves, regions = surveyor.survey(Picture(pixels, None), 1, patch.features)
     tables, count = [], len(regions.sums)
     for labels in patch.labels:
         if surveyor.smallest_object is not None and labels.max() > 0:
@@ -73,7 +73,8 @@ def teach(
     """Each round adds the pairs of `count` more lessons, merged by the judge before."""
     affinities: Affinities = _by_contour_alone
     # Where no regions ever touch, this one neutral pair is all there is to learn from.
-    found = [Pairs(np.zeros((1, N_CUES), np.float32), *np.array([[0], [0], [0.5]], np.float32))]
+    width = max(aim.n_cues, N_CUES)
+    found = [Pairs(np.zeros((1, width), np.float32), *np.array([[0], [0], [0.5]], np.float32))]
     for done in range(_ROUNDS):
         report(done, _ROUNDS)
         numbers = range(done * count, (done + 1) * count)
@@ -97,7 +98,8 @@ def gather_pairs(
     rng = np.random.default_rng(number)
     # A mistake between large regions costs more, and they are far fewer.
     sure_size = finest.sums[1:, SIZE].sum() / max(np.diff(people).mean(), 1) / 4
-    found = [Pairs(np.empty((0, N_CUES), np.float32), *np.empty((3, 0), np.float32))]
+    n_cues = cue_count(finest.features is not None)
+    found = [Pairs(np.empty((0, n_cues), np.float32), *np.empty((3, 0), np.float32))]
     for regions, weights, p, chosen, groups in merge_levels(finest, affinities):
         a, b = regions.sums[regions.first, SIZE], regions.sums[regions.second, SIZE]
         rows = np.flatnonzero(rng.random(len(a)) ** 2 < a * b / (a + b) / sure_size)

@@ -1,0 +1,1 @@
+"""Features from a pretrained network. Only `backbone` needs the `torch` extra."""
