@@ -50,3 +50,10 @@ def test_seeds():
     variables = run_page("seeds.md")
     assert variables["shared"].n_segments == variables["corrected"].n_segments == 2
     assert (variables["disc"] == (variables["image"] == 200)).mean() > 0.99
+
+
+def test_pytorch():
+    pytest.importorskip("transformers", reason="needs the torch extra")
+    Path("photo.jpg").write_bytes((Path(tc.__file__).parent / "data/coffee.jpg").read_bytes())
+    variables = run_page("pytorch.md")
+    assert variables["result"].n_segments > 2 and variables["weights"].grad.any()
