@@ -1,4 +1,7 @@
-"""Train the default model on the BSDS500 training split: `make photo-model BSDS=folder`."""
+"""Train the default model on the BSDS500 training split: `make photo-model BSDS=folder`.
+
+With `--deep`, which is `make photo-deep-model`, train the one with pretrained features.
+"""
 
 import sys
 from pathlib import Path
@@ -38,7 +41,7 @@ def drawing(labels, rng):
             cv2.ellipse(
                 labels, centre.tolist(), axes.tolist(), rng.uniform(0, 180), 0, 360, label, -1
             )
-    colors = rng.uniform(0, 255, (labels.max() + 1, 3))
+    colors = rng.uniform(-40, 295, (labels.max() + 1, rng.choice([1, 3, 3, 3]))).clip(0, 255)
     colors += rng.uniform(0, 0.7) * (colors.mean(axis=1, keepdims=True) - colors)
     chequered = layout == 2 and rng.random() < 0.6
     image = colors[np.where(chequered & (labels == layouts[2]), (rows + columns) % 2, labels)]
@@ -59,4 +62,7 @@ def training_set(bsds):
 
 
 if __name__ == "__main__":
-    tc.learn(*training_set(sys.argv[1]), photos=True, progress=True).save(MODEL)
+    deep = "--deep" in sys.argv[2:]
+    features = "facebook/dinov2-small" if deep else None
+    model = tc.learn(*training_set(sys.argv[1]), photos=True, features=features, progress=True)
+    model.save(MODEL.with_stem("photo-deep") if deep else MODEL)

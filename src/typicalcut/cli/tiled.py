@@ -26,8 +26,8 @@ def run(options: argparse.Namespace) -> int:
     from typicalcut.workflows.model import Request
     from typicalcut.workflows.tiled.segment import segment_in_tiles
 
-    for name in ("mask", "seeds", "boundaries", "mean_colors", "csv"):
-        if getattr(options, name):
+    for name in ("mask", "seeds", "level", "device", "boundaries", "mean_colors", "csv"):
+        if (value := getattr(options, name)) is not False and value not in (None, "cpu"):
             raise ValueError(f"--{name.replace('_', '-')} cannot be used on an image in tiles")
     paths = list(dict.fromkeys(options.inputs))
     rasters = [open_lazy(path) for path in paths]

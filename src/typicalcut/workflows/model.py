@@ -32,6 +32,7 @@ class Request(NamedTuple):
     min_size: int | None
     workers: int
     sweeps: int | None = None
+    device: str = "cpu"
 
 
 class Model(ABC):

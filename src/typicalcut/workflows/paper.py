@@ -16,10 +16,11 @@ from ..foundations.pixels import Picture
 from ..foundations.segmentation import Segmentation
 from .model import Fields, Functions, Model, Request
 
-# Chosen on the BSDS500 training split.
+# Chosen on the BSDS500 training split, and on synthetic and electron-microscope volumes.
 _TYPICAL_QUANTILE = 0.7
-_TYPICAL_COUPLING = 1.4
-_REPULSION = 0.25
+# By number of axes. A volume has more ways round a wall, so its walls must repel harder.
+_TYPICAL_COUPLING = {2: 1.4, 3: 2.6}
+_REPULSION = {2: 0.25, 3: 1.3}
 _NOISE_LIMIT = 2.0
 _SPECK_SHARE = 1 / 300
 _LEAST_SPECK = 16
@@ -68,23 +69,31 @@ def temperature_for(differences: np.ndarray, shape: tuple[int, ...], request: Re
     noise = max(_typical(differences), epsilon)
     # More neighbours order at a weaker coupling.
     distances = neighbourhood((2,) * (len(shape) - 1), 1, request.spacing).distances
-    coupling = _TYPICAL_COUPLING * 2 / sum(1 / distance for distance in distances)
+    coupling = _TYPICAL_COUPLING[len(shape) - 1] * 2 / sum(1 / distance for distance in distances)
     return 1 / (epsilon + noise) / coupling
 
 
 def cut_smooth(smooth: Picture, request: Request, temperature: float) -> Segmentation:
     near, epsilon = neighbourhood(smooth.shape, 1, request.spacing), smooth.pixels.shape[-1]
     # Without a little repulsion across strong edges, closed contours dissolve.
-    graph = ColorGraph(smooth, near, float(epsilon), repulsion=_REPULSION * temperature)
+    graph = ColorGraph(
+        smooth, near, float(epsilon), repulsion=_REPULSION[len(smooth.shape)] * temperature
+    )
     return cut_pixels(graph, _Q, request, temperature)
 
 
 def cut_pixels(graph: GridGraph, q: int, request: Request, temperature: float) -> Segmentation:
-    _, method, _, min_size, workers, sweeps = request
+    _, method, _, min_size, workers, sweeps, device = request
     if sweeps:
         return swept_cut(graph, temperature, q, sweeps, min_size or 0, workers)
     return typical_cut(
-        graph, temperature=temperature, q=q, method=method, min_size=min_size, workers=workers
+        graph,
+        temperature=temperature,
+        q=q,
+        method=method,
+        min_size=min_size,
+        workers=workers,
+        device=device,
     )
 
 

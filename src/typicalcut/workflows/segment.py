@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from ..algorithms.affinities import ColorGraph, neighbourhood
 from ..algorithms.preparing import well_exposed
 from ..foundations.checks import is_lazy, whole_number
+from ..foundations.devices import require_device
 from ..foundations.extras import require
 from ..foundations.parallel import resolve_workers
 from ..foundations.pixels import ChannelAxis, as_picture
@@ -35,6 +36,7 @@ def segment(
     sweeps: int | None = None,
     output: str | os.PathLike[str] | None = None,
     workers: int | None = None,
+    device: str = "cpu",
 ) -> Segmentation:
     """Split a picture or volume into segments.
 
@@ -46,7 +48,8 @@ def segment(
     model : Model, name or path, optional
         A model from `learn` or `load_model`, a model's file, or a built-in one: "photo", the
         default in 2D, or "paper", the paper's colour affinity and the default for volumes
-        and for pictures under 24 pixels across.
+        and for pictures under 24 pixels across. "photo-deep" is better and slower than "photo",
+        and needs the `torch` extra.
     method : str
         "typical" is the typical cut. "gbp", "mcmc", "regions" and "exact" say how a model on
         pixels finds p(i, j), and make "paper" the default.
@@ -74,6 +77,8 @@ def segment(
         interrupted goes on from where it stopped. By default they are in a temporary folder.
     workers : int, optional
         Threads to use; by default one per core. The result does not depend on it.
+    device : str
+        "cuda" or "cuda:N" runs the sweeps of "paper" or a single-level model on a GPU, in 2D.
     """
     if method not in METHODS:
         raise ValueError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
@@ -84,7 +89,11 @@ def segment(
     if sweeps is not None:
         sweeps = whole_number("sweeps", sweeps, minimum=1)
     inference = None if method == "typical" else method
-    request = Request(None, inference, n_segments, min_size, resolve_workers(workers), sweeps)
+    require_device(device)
+    if device != "cpu" and (sweeps or is_lazy(image)):
+        raise ValueError("device cannot be used with sweeps, or on an image in tiles")
+    workers = resolve_workers(workers)
+    request = Request(None, inference, n_segments, min_size, workers, sweeps, device)
     if is_lazy(image):
         if seeds is not None:
             raise ValueError("seeds cannot be used on an image in tiles")
@@ -98,7 +107,7 @@ def segment(
     if seeds is not None:
         seeds = checked_seeds(seeds, picture.shape)
     request = fitted(request, picture.shape, spacing)
-    steps, workers = request.spacing, request.workers
+    steps = request.spacing
     if method not in OTHER_CUTS:
         result = chosen_model(model, picture.shape, request)._segment(picture, request)
         if result._image is None:
@@ -107,6 +116,8 @@ def segment(
 
     if seeds is not None:
         raise ValueError(f"seeds apply to typical cuts, not to the {method} method")
+    if device != "cpu":
+        raise ValueError(f"device applies to typical cuts, not to the {method} method")
     if min_size is not None:
         raise ValueError(f"min_size applies to typical cuts, not to the {method} method")
     if model is not None and as_model(model)._kind != "paper":

@@ -64,7 +64,7 @@ def photo_in_tiles(
     held = sum(is_large)
     pyramid = _Pyramid(model, footing.exposed(measure_stretch), request, shapes[: held + 1])
     copies = resizing.shrunk(_held_copy(pyramid, source, shelf), shapes[held + 1 :])
-    leaves, regions = model._surveyor.survey(Picture(copies[-1], None), source.workers)
+    leaves, regions = model._survey(Picture(copies[-1], None), source.workers)
     first, second, levels, rounds = model._merges(regions)
     coarse = spanning_hierarchy(leaves, regions.sums[:, SIZE], first, second, levels, 0)
     leaves = resizing.enlarged(leaves, copies, source.workers)

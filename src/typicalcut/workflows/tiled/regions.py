@@ -84,7 +84,9 @@ def _part(
     model: RegionModel, footing: Footing, request: Request, tile: Tile, pixels: np.ndarray
 ) -> Part:
     splitter = _Splitter(tile)
-    leaves, split = model._surveyor.survey(model._adapted(footing(pixels), request), 1, splitter)
+    leaves, split = model._surveyor.survey(
+        model._adapted(footing(pixels), request), 1, split=splitter
+    )
     # A cue compares each region with the area of all. A last, lone one stands for those unseen.
     window = merged(split, splitter.origins, splitter.count + 2)
     unseen = math.prod(tile.image_shape) / leaves.size - 1
