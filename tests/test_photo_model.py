@@ -166,3 +166,18 @@ def test_scores_on_the_validation_split(shared_data):
     assert (best.covering >= 0.625, best.pri >= 0.825, best.vi <= 1.5) == (True, True, True)
     assert best.boundary_f >= 0.72
     assert best.covering - scores.by_level[2].covering <= 0.01
+
+
+@pytest.mark.parametrize("side", [8, 24, 30, 48])
+@pytest.mark.parametrize("greys", [(0, 200), (255, 0), (90, 170)])
+def test_a_small_picture_of_two_halves_is_two_segments(side, greys):
+    truth = np.broadcast_to(np.arange(side + 10) > side // 2, (side, side + 10)).astype(int)
+    np.testing.assert_array_equal(tc.segment(np.array(greys, np.uint8)[truth]).labels, truth + 1)
+
+
+def test_a_textured_volume_is_not_one_segment(shared_data):
+    image, truth = (
+        tc.read_image(shared_data / f"neurons/gala/{x}.tif") for x in ("image", "labels")
+    )
+    labels = tc.segment(image[..., 100:]).labels
+    assert tc.metrics.compare(labels, truth[..., 100:], ignore=0).covering > 0.4

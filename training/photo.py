@@ -41,8 +41,9 @@ def drawing(labels, rng):
             cv2.ellipse(
                 labels, centre.tolist(), axes.tolist(), rng.uniform(0, 180), 0, 360, label, -1
             )
-    colors = rng.uniform(-40, 295, (labels.max() + 1, rng.choice([1, 3, 3, 3]))).clip(0, 255)
-    colors += rng.uniform(0, 0.7) * (colors.mean(axis=1, keepdims=True) - colors)
+    colors = rng.uniform(-40, 295, (labels.max() + 1, 3)).clip(0, 255)
+    greyness = 1 if rng.random() < 0.25 else rng.uniform(0, 0.7)
+    colors += greyness * (colors[:, :1] - colors)
     chequered = layout == 2 and rng.random() < 0.6
     image = colors[np.where(chequered & (labels == layouts[2]), (rows + columns) % 2, labels)]
     if rng.random() < 0.6:
