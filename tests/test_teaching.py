@@ -161,6 +161,33 @@ def test_bad_options_name_the_cause(options, cause):
         tc.learn(*fields(1), **options)
 
 
-def test_labels_with_no_boundary_are_refused():
-    with pytest.raises(ValueError, match="no two labels touch"):
-        tc.learn(np.zeros((40, 40)), np.zeros((40, 40)), background=0)
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({}, "no two labels touch"),
+        ({"photos": True, "steps": 1}, "no two labels touch"),
+        ({"background": 7}, "no objects"),
+        ({"ignore": 7}, "every pixel is ignored"),
+        ({"ignore": 7, "photos": True, "steps": 1}, "every pixel is ignored"),
+    ],
+)
+def test_labels_with_no_boundary_are_refused(options, cause):
+    with pytest.raises(ValueError, match=cause):
+        tc.learn(np.zeros((40, 40)), np.full((40, 40), 7), **options)
+
+
+def test_a_background_that_no_pixel_has_is_refused():
+    with pytest.raises(ValueError, match="no pixel has the label given as background"):
+        tc.learn(*fields(1), background=255, steps=1)
+
+
+def test_photos_are_learned_with_square_pixels():
+    image, truth = field(0)
+    wide = [array.repeat(2, axis=1) for array in (image, truth)]
+    model = tc.learn(*wide, photos=True, spacing=(2, 1), steps=2)
+    assert model._fields() == tc.learn(image, truth, photos=True, steps=2)._fields()
+
+
+def test_a_count_of_segments_in_an_empty_field_names_the_cause(model):
+    with pytest.raises(ValueError, match="every pixel is masked or background"):
+        tc.segment(np.zeros((40, 40)), model=model, n_segments=3)

@@ -21,6 +21,10 @@ class Hierarchy(NamedTuple):
         return int(np.searchsorted(self.levels, np.float32(level), side="right"))
 
     def merges_for(self, n_segments: int) -> int:
+        if not self.n_leaves:
+            raise ValueError(
+                f"n_segments is {n_segments:,}, but every pixel is masked or background"
+            )
         fewest = self.n_leaves - len(self.levels)
         if not fewest <= n_segments <= self.n_leaves:
             raise ValueError(

@@ -31,6 +31,19 @@ class Course(NamedTuple):
     may_follow_lines: bool = False
 
 
+def require_boundary(scenes: Sequence[Scene]) -> None:
+    if not any(map(_has_boundary, scenes)):
+        raise ValueError(
+            "no two labels touch, so there is no boundary to learn from; "
+            "label both sides of some boundaries, right up to the line"
+        )
+
+
+def _has_boundary(scene: Scene) -> bool:
+    lines = (scene.labels.swapaxes(0, axis) for axis in (1, 2, 3))
+    return any(((a[1:] != a[:-1]) & ((a[1:] | a[:-1]) >= 0)).any() for a in lines)
+
+
 def beginner(
     scenes: Sequence[Scene], spacing: tuple[float, ...], smallest_object: int | None
 ) -> Surveyor:

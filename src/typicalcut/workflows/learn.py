@@ -16,7 +16,7 @@ from ..foundations.pixels import ChannelAxis
 from . import object_learning, photo_learning
 from .course import Report
 from .encoder_fields import feature_source
-from .examples import Example, Images, as_examples
+from .examples import UNLABELLED, Example, Images, as_examples
 from .model import Model
 from .region_model import MAX_CHANNELS
 from .single_level import Basis, learn_single_level
@@ -123,6 +123,7 @@ def learn_from(
         raise ValueError(
             f"the images have {picture.pixels.shape[-1]} channels, and the limit is {MAX_CHANNELS}"
         )
+    _require_labels(examples, background)
     if not (background or ignore or photos) and _zero_looks_like_background(examples):
         warnings.warn(
             "label 0 looks like a background, but is being learned as one more segment; "
@@ -133,17 +134,31 @@ def learn_from(
     with _reporting(progress) as report, one_blas_thread():
         if basis is not None:
             return learn_single_level(examples, basis, spacing, workers, report)
+        sizes = relative_spacing(spacing, len(picture.shape))
         if photos:
             return photo_learning.learn_photos(
-                examples, steps or photo_learning.STEPS, workers, report, features
+                examples, sizes, steps or photo_learning.STEPS, workers, report, features
             )
         if not (background or steps) and (
             simple := _simple_model(examples, spacing, workers, report)
         ):
             return simple
-        sizes = relative_spacing(spacing, len(picture.shape))
         steps = steps or object_learning.STEPS
         return object_learning.learn_objects(examples, sizes, background, steps, workers, report)
+
+
+def _require_labels(examples: Sequence[Example], background: bool) -> None:
+    labellings = [labels for example in examples for labels in example.labellings]
+    highest = max(labels.max() for labels in labellings)
+    if highest == UNLABELLED:
+        raise ValueError("there is nothing to learn from: every pixel is ignored or masked")
+    if background and highest == 0:
+        raise ValueError("the labels have no objects: every labelled pixel is background")
+    if background and not any((labels == 0).any() for labels in labellings):
+        raise ValueError(
+            "no pixel has the label given as background; "
+            'give the one that means "no object", or none if objects fill the images'
+        )
 
 
 def _simple_model(

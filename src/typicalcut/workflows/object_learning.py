@@ -16,7 +16,7 @@ from ..algorithms.regions.survey import Surveyor
 from ..foundations.metrics.scoring import evaluate
 from ..foundations.parallel import run_all
 from ..foundations.pixels import Picture
-from .course import Course, Report, beginner, take_course
+from .course import Course, Report, beginner, require_boundary, take_course
 from .examples import UNLABELLED, Example
 from .model import Request
 from .region_model import KNOTS, RegionModel
@@ -40,11 +40,7 @@ def learn_objects(
     report: Report,
 ) -> RegionModel:
     scenes = [_scene(example) for example in examples if _has_labels(example.labellings)]
-    if not any(map(_has_boundary, scenes)):
-        raise ValueError(
-            "no two labels touch, so there is no boundary to learn from; "
-            "label both sides of some boundaries, right up to the line"
-        )
+    require_boundary(scenes)
     novice = beginner(scenes, spacing, _smallest_object(scenes) if background else None)
     halves = _halves(examples)
 
@@ -127,11 +123,6 @@ def _without_gaps(labels: np.ndarray) -> np.ndarray:
 
 def _has_labels(labellings: Sequence[np.ndarray]) -> bool:
     return any(labels.max() >= 0 for labels in labellings)
-
-
-def _has_boundary(scene: Scene) -> bool:
-    lines = (scene.labels.swapaxes(0, axis) for axis in (1, 2, 3))
-    return any(((a[1:] != a[:-1]) & ((a[1:] | a[:-1]) >= 0)).any() for a in lines)
 
 
 def _smallest_object(scenes: list[Scene]) -> int:

@@ -17,7 +17,7 @@ from ..algorithms.regions.resizing import pyramid
 from ..foundations.metrics.outlines import outline
 from ..foundations.parallel import run_all
 from ..foundations.pixels import Picture
-from .course import Course, Report, beginner, take_course
+from .course import Course, Report, beginner, require_boundary, take_course
 from .examples import Example
 from .feature_learning import with_features
 from .model import Request
@@ -36,11 +36,17 @@ _TOLERANCE = 0.0075  # of the diagonal, as in the BSDS benchmark
 
 
 def learn_photos(
-    examples: Sequence[Example], steps: int, workers: int, report: Report, features: str | None
+    examples: Sequence[Example],
+    spacing: tuple[float, ...],
+    steps: int,
+    workers: int,
+    report: Report,
+    features: str | None,
 ) -> RegionModel:
     if len(examples[0].picture.shape) != 2:
         raise ValueError("photos=True is for 2D pictures, and these are volumes")
-    scenes = [_scene(example) for example in examples]
+    scenes = [_scene(example, spacing) for example in examples]
+    require_boundary(scenes)
     encoder = None
     if features is not None:
         encoder, scenes = with_features(scenes, features, workers, report)
@@ -72,8 +78,8 @@ def _small_shape(rng: np.random.Generator) -> tuple[int, int, int]:
     return 1, height, width
 
 
-def _scene(example: Example) -> Scene:
-    pixels = pyramid(filled(well_exposed(example.picture)), PHOTO_AREA, None)[-1]
+def _scene(example: Example, spacing: tuple[float, ...]) -> Scene:
+    pixels = pyramid(filled(well_exposed(example.picture)), PHOTO_AREA, spacing)[-1]
     size = pixels.shape[1::-1]
     people = [
         cv2.resize(labels, size, interpolation=cv2.INTER_NEAREST_EXACT)
