@@ -129,6 +129,32 @@ def test_command(tmp_path, name):
     assert np.array_equal(stored["0"][:], tc.segment(SCENE).labels)
 
 
+def test_the_command_goes_on_after_bad_inputs(tmp_path, capsys):
+    for name in ("torn.zarr", "good.zarr"):
+        zarr.save(tmp_path / name, SCENE)
+    zarr.save(tmp_path / "complex.zarr", np.ones((9, 9), complex))
+    (tmp_path / "torn.zarr/c/0/0/0").write_bytes(b"torn")
+    (tmp_path / "folder").mkdir()
+    names = ["missing.tif", "folder", "complex.zarr", "torn.zarr", "good.zarr"]
+    paths = [str(tmp_path / name) for name in names]
+    assert main(["segment", *paths, "-o", str(tmp_path / "out")]) == 1
+    errors = [line for line in capsys.readouterr().err.splitlines() if "error:" in line]
+    assert all(path in line for path, line in zip(paths[:-1], errors, strict=True))
+    assert "name each image" in errors[1]
+    stored = zarr.open_group(tmp_path / "out/good.labels.ome.zarr", mode="r")
+    assert np.array_equal(stored["0"][:], tc.segment(SCENE).labels)
+
+
+@pytest.mark.parametrize("single_level", [False, True])
+def test_the_wrong_model_is_refused_and_earlier_labels_stay(tmp_path, single_level):
+    model = tc.learn(*shadow_scene(2)[:2], basis="color") if single_level else "photo"
+    volume, output = np.zeros((9, 9, 9), np.uint8), tmp_path / "labels.zarr"
+    tiled(volume, output=output)
+    with pytest.raises(ValueError, match="the model is for 2D with 3 channels"):
+        tiled(volume, model=model, output=output)
+    assert (zarr.open_group(output, mode="r")["0"][:] == 1).all()
+
+
 def test_refusals(tmp_path, capsys):
     tifffile.imwrite(tmp_path / "huge.tif", shape=(20_000, 20_000), dtype=np.uint8)
     assert main(["segment", str(tmp_path / "huge.tif"), "-o", str(tmp_path)]) == 1

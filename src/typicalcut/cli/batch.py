@@ -40,7 +40,7 @@ def run_batch(
                     if isinstance(error, OSError) and error.errno in _DISK_ERRORS:
                         raise
                     failures[path] = console.describe(error)
-                    _report_failure(path, failures[path])
+                    report_failure(path, failures[path])
                 advance()
     except KeyboardInterrupt:
         _finish_running_jobs(pool)
@@ -50,7 +50,7 @@ def run_batch(
     return outcomes, failures
 
 
-def _report_failure(path: Path, message: str) -> None:
+def report_failure(path: Path, message: str) -> None:
     console.say(f"error: {message}" if f"{path}:" in message else f"error: {path}: {message}")
 
 

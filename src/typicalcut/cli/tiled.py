@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from typicalcut.cli import console
+from typicalcut.cli.batch import report_failure
 from typicalcut.cli.naming import Source, name_results, with_ending
 from typicalcut.foundations.extras import require
 
@@ -23,6 +24,7 @@ def run(options: argparse.Namespace) -> int:
     require("large", "dask", "distributed", "zarr")
     from typicalcut.foundations.files.lazy import open_lazy
     from typicalcut.foundations.parallel import resolve_workers
+    from typicalcut.workflows.loading import as_model
     from typicalcut.workflows.model import Request
     from typicalcut.workflows.tiled.segment import segment_in_tiles
 
@@ -30,7 +32,7 @@ def run(options: argparse.Namespace) -> int:
         if (value := getattr(options, name)) is not False and value not in (None, "cpu"):
             raise ValueError(f"--{name.replace('_', '-')} cannot be used on an image in tiles")
     paths = list(dict.fromkeys(options.inputs))
-    rasters = [open_lazy(path) for path in paths]
+    model = None if options.model is None else as_model(options.model)
     sources = [Source(path.with_name(path.name.replace(".ome.", "."))) for path in paths]
     if len(set(sources)) < len(paths):
         sources = [Source(path) for path in paths]
@@ -38,26 +40,36 @@ def run(options: argparse.Namespace) -> int:
     workers = resolve_workers(options.workers)
     request = Request(None, method, options.n_segments, options.min_size, workers)
     bases = name_results(sources, options.output, paths)
+
+    def segment(path: Path, output: Path) -> None:
+        if path.is_dir() and not is_zarr(path):
+            raise ValueError("folders are not searched for images in tiles; name each image")
+        if any(other.resolve().is_relative_to(output.resolve()) for other in paths):
+            raise ValueError(f"{output} is an input, and would be replaced")
+        pixels, channel_axis, stated = open_lazy(path)
+        result = segment_in_tiles(
+            pixels,
+            model,
+            request,
+            None,
+            options.spacing or (stated.sizes if stated else None),
+            channel_axis,
+            output,
+            in_micrometres=bool(stated and stated.in_micrometres and not options.spacing),
+            redo=options.redo,
+        )
+        console.report(f"{path}: {console.count(result.n_segments, 'segment')}\n  {output}")
+
+    status = 0
     with ExitStack() as stack:
         if options.scheduler:
             from distributed import Client
 
             stack.enter_context(Client(options.scheduler))
-        for path, (pixels, channel_axis, stated), base in zip(paths, rasters, bases, strict=True):
-            output = with_ending(base, _ENDING)
-            if any(other.resolve().is_relative_to(output.resolve()) for other in paths):
-                raise ValueError(f"{output} is an input, and would be replaced")
-            spacing = options.spacing or (stated.sizes if stated else None)
-            result = segment_in_tiles(
-                pixels,
-                options.model,
-                request,
-                None,
-                spacing,
-                channel_axis,
-                output,
-                in_micrometres=bool(stated and stated.in_micrometres and not options.spacing),
-                redo=options.redo,
-            )
-            console.report(f"{path}: {console.count(result.n_segments, 'segment')}\n  {output}")
-    return 0
+        for path, base in zip(paths, bases, strict=True):
+            try:
+                segment(path, with_ending(base, _ENDING))
+            except Exception as error:  # A damaged chunk raises whatever its decoder likes.
+                report_failure(path, console.describe(error))
+                status = 1
+    return status

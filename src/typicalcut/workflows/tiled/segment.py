@@ -16,11 +16,11 @@ import numpy as np
 
 from ...foundations.digests import digest, program_digest
 from ...foundations.files.raster import Spacing
-from ...foundations.pixels import ChannelAxis, channels_last
+from ...foundations.pixels import ChannelAxis, Picture, channels_last
 from ...foundations.segmentation import Segmentation
 from ..choosing import chosen_model, fitted
 from ..loading import ModelLike
-from ..model import Model, Request
+from ..model import Model, Request, require_layout
 from ..region_model import RegionModel
 from ..single_level import SingleLevelModel
 from .joining import Outcome
@@ -83,6 +83,7 @@ def segment_in_tiles(
         raise ValueError(f"output must be a path on disk, not {output}")
     target = None if output is None else Output(Path(output))
     footing, contents = measure(source)
+    _require_fit(model, (1,) * len(source.shape) + (footing.channels,), request)
     tiles = cut_tiles(source.shape)
 
     if target is None:
@@ -132,6 +133,15 @@ def _as_source(image: Any, channel_axis: ChannelAxis, workers: int) -> Source:
     if len(axes) > len(shape) and isinstance(channel_axis, int | np.integer):
         axes.append(axes.pop(channel_axis))
     return Source(image, tuple(axes), shape, workers)
+
+
+def _require_fit(model: Model, shape: tuple[int, ...], request: Request) -> None:
+    """Refuse the wrong model before any earlier output is replaced."""
+    pixel = Picture(np.zeros(shape, np.uint8), None)
+    if isinstance(model, RegionModel):
+        model._adapted(pixel, request)
+    elif isinstance(model, SingleLevelModel):
+        require_layout(pixel, len(model._spacing), model._channels)
 
 
 def _segment(
