@@ -90,18 +90,20 @@ def test_an_interrupted_run_resumes(tmp_path, monkeypatch):
     assert np.array_equal(flipped.labels.compute(), tc.segment(SCENE[::-1], **EXACT).labels)
 
 
-def test_cluster_survives_a_killed_worker(tmp_path):
+def test_cluster_survives_a_killed_worker(tmp_path, monkeypatch):
     from distributed import Client, LocalCluster
 
     flag, parent = tmp_path / "killed", os.getpid()
 
-    def fatal_once(block):
-        if os.getpid() != parent and not flag.exists() and any(tmp_path.rglob("graph.*")):
+    def fatal_once(*arguments):
+        assert os.getpid() != parent
+        if arguments[-2].place == (1, 1) and not flag.exists():
             flag.touch()
             os.kill(os.getpid(), signal.SIGKILL)
-        return block
+        return pixels._part(*arguments)  # A worker's copy of the module is not patched.
 
-    image = da.from_array(SCENE, chunks=70).map_blocks(fatal_once, meta=SCENE[:0, :0])
+    monkeypatch.setattr(pixels, "_part", fatal_once)
+    image = da.from_array(SCENE, chunks=70)
     zarr.save_array(tmp_path / "scene.zarr", SCENE)
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     options["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}

@@ -22,6 +22,7 @@ from .model import Request
 from .region_model import KNOTS, RegionModel
 
 STEPS = 700
+_FEWEST_USEFUL_STEPS = 120
 _DECAY = 0.05
 _TISSUE = Variation(turns=True, zoom=1.2, gain=1.5, tint=1.1, gamma=1.4, blur=1.5, noise=12, grey=0)
 # A few fields of separate objects show little of how those can look and meet.
@@ -49,7 +50,8 @@ def learn_objects(
         told = (
             (lambda line: report(f"cross-validating, {line}")) if half == 0 else lambda line: None
         )
-        return _trained(novice, taught, max(1, steps // 3), max(1, workers // 2), told)
+        fold_steps = max(steps // 3, min(steps, _FEWEST_USEFUL_STEPS))
+        return _trained(novice, taught, fold_steps, max(1, workers // 2), told)
 
     if not halves:
         return _trained(novice, scenes, steps, workers, report)
