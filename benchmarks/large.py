@@ -27,7 +27,7 @@ def _run(small, side, model, workers):
     import dask.array as da
 
     tc.segment(da.from_array(small[:500, :500]), model=model)  # compiles
-    if not side:  # The first run on fresh memory is several times slower, which would flatter tiles.
+    if not side:  # A first run is several times slower, which would flatter tiles.
         tc.segment(small, model=model, workers=workers)
     repeats = side // _SMALL + 1
     chunks = ((_SMALL,) * repeats,) * 2
