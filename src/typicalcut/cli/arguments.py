@@ -1,4 +1,4 @@
-"""Kinds of value that options take."""
+"""Kinds of value that options take, and the options that subcommands share."""
 
 import argparse
 import math
@@ -30,3 +30,9 @@ def probability(text: str) -> float:
     if not 0 <= value <= 1:
         raise argparse.ArgumentTypeError(f"must be a number from 0 to 1, not {text!r}")
     return value
+
+
+def add_workers(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--workers", type=positive, metavar="N", help="threads to use (default: one per core)"
+    )

@@ -41,12 +41,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
     )
     add("--no-boundaries", action="store_true", help="skip the boundary scores, the slowest")
     add("--csv", type=Path, metavar="FILE", help="write a row for each picture and level")
-    add(
-        "--workers",
-        type=arguments.positive,
-        metavar="N",
-        help="threads to use (default: one per core)",
-    )
+    arguments.add_workers(parser)
 
     add = parser.add_argument_group("scoring across levels").add_argument
     add("--segment", action="store_true", help="RESULTS holds pictures: segment them first")

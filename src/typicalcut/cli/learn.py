@@ -52,12 +52,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
         metavar="Z,Y,X",
         help="a voxel's size (default: the files')",
     )
-    add(
-        "--workers",
-        type=arguments.positive,
-        metavar="N",
-        help="threads to use (default: one per core)",
-    )
+    arguments.add_workers(parser)
     return parser
 
 

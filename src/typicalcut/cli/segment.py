@@ -27,12 +27,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
     add("inputs", nargs="+", type=Path, metavar="INPUT", help="a picture, or a folder to search")
     add("-o", "--output", required=True, type=Path, metavar="FOLDER", help="where results go")
     add("--redo", action="store_true", help="segment even the pictures that are up to date")
-    add(
-        "--workers",
-        type=arguments.positive,
-        metavar="N",
-        help="threads to use (default: one per core)",
-    )
+    arguments.add_workers(parser)
 
     add = parser.add_argument_group("segmentation").add_argument
     add("--model", metavar="FILE", help="a model from `typicalcut learn`, `photo-deep` or `paper`")

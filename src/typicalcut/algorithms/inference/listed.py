@@ -26,11 +26,3 @@ def couplings_of(weights: np.ndarray, temperature: float) -> np.ndarray:
 def inference_on(graph: Graph, p: np.ndarray, *, converged: bool, iterations: int) -> Inference:
     """The result that gives `p` to the edges of `graph`, in the order of `edges()`."""
     return Inference(graph.with_weights(p.astype(np.float32).clip(0, 1)), converged, iterations)
-
-
-def clipped_couplings(weights: np.ndarray, temperature: float, limit: float) -> np.ndarray:
-    """W / T within ±`limit`, in float32 where that cannot go wrong."""
-    narrow = weights.dtype == np.float32 and 1e-30 < temperature < 1e30
-    with np.errstate(over="ignore"):
-        couplings = np.divide(weights, temperature, dtype=np.float32 if narrow else np.float64)
-    return couplings.clip(-limit, limit, out=couplings)

@@ -14,7 +14,7 @@ from ...foundations.graph import Graph, GridGraph, axis_offsets
 from ...foundations.parallel import run_all
 from ...foundations.partition import edge_batches, label_sizes, relabel
 from .contraction import SUM, Contacts, add_contacts, contract, pooled, typical_attraction
-from .listed import clipped_couplings
+from .rules import clipped_couplings
 
 _BLOCKS = {2: (128, 128), 3: (16, 32, 32)}
 _BLOCK_ROUNDS, _BLOCK_RATE = 5, 2.5

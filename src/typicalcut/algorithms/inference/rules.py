@@ -37,10 +37,15 @@ def strongest_coupling(q: int) -> float:
     return min(20.0, (88 - math.log(q)) / 4)
 
 
-def edge_ratios(weights: np.ndarray, temperature: float, q: int, out: np.ndarray) -> None:
-    """Write each weight's g to `out`."""
-    limit = strongest_coupling(q)
+def clipped_couplings(weights: np.ndarray, temperature: float, limit: float) -> np.ndarray:
+    """W / T within ±`limit`, in float32 where that cannot go wrong."""
     narrow = weights.dtype == np.float32 and 1e-30 < temperature < 1e30
     with np.errstate(over="ignore"):
-        couplings = np.divide(weights, -temperature, dtype=np.float32 if narrow else np.float64)
-    np.exp(couplings.clip(-limit, limit, out=couplings), out=out)
+        couplings = np.divide(weights, temperature, dtype=np.float32 if narrow else np.float64)
+    return couplings.clip(-limit, limit, out=couplings)
+
+
+def edge_ratios(weights: np.ndarray, temperature: float, q: int, out: np.ndarray) -> None:
+    """Write each weight's g to `out`."""
+    couplings = clipped_couplings(weights, temperature, strongest_coupling(q))
+    np.exp(np.negative(couplings, out=couplings), out=out)
