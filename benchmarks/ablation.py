@@ -7,14 +7,13 @@ from unittest.mock import patch
 import numpy as np
 
 import typicalcut as tc
+from benchmarks.datasets import folder
+from benchmarks.quality import LEVELS
 from training.photo import read_split
+from typicalcut.algorithms.merging import judge, levels, teaching
+from typicalcut.algorithms.merging.aims import FROM_MANY_IMAGES
 from typicalcut.algorithms.network.patches import Scene, random_patch
-from typicalcut.algorithms.regions import judge, merging, teaching
-from typicalcut.algorithms.regions.aims import FROM_MANY_IMAGES
-from typicalcut.workflows.photo_learning import VIEWS
-
-from .datasets import folder
-from .quality import LEVELS
+from typicalcut.workflows.learning.photos import VIEWS
 
 SEEDS = 3
 ROWS = {
@@ -53,7 +52,7 @@ def main():
     print("| | Covering | PRI | VI | Log-loss of p |\n|---|---|---|---|---|")
     for name, settings in ROWS.items():
         figures = []
-        with patch.multiple(merging, **settings):
+        with patch.multiple(levels, **settings):
             for seed in range(SEEDS):
                 views = partial(lesson, model._surveyor, taught, seed)
                 layers = teaching.teach(views, 200, FROM_MANY_IMAGES, 2, lambda *_: None)

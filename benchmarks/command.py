@@ -10,7 +10,7 @@ from pathlib import Path
 
 import cv2
 
-from .inputs import small_photos
+from benchmarks.inputs import small_photos
 
 
 def main():

@@ -9,9 +9,8 @@ import time
 import numpy as np
 
 import typicalcut as tc
+from benchmarks.datasets import folder
 from training.photo import read_split
-
-from .datasets import folder
 
 LEVELS = np.linspace(0.05, 0.95, 37)
 

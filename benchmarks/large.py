@@ -11,8 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import typicalcut as tc
-
-from .datasets import nuclei
+from benchmarks.datasets import nuclei
 
 _SMALL = 3072
 

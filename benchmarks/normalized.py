@@ -7,8 +7,7 @@ from functools import partial
 import numpy as np
 
 import typicalcut as tc
-
-from .measuring import compare
+from benchmarks.measuring import compare
 
 SEGMENTS = 15
 
@@ -70,7 +69,7 @@ def race(name, graph, solvers=("amg", "arpack")):
 
 
 def main():
-    from .inputs import enlarged, small_photos
+    from benchmarks.inputs import enlarged, small_photos
 
     photos = small_photos()
     warm_up = tc.color_affinity(photos[0][:150, :150]).to_sparse()

@@ -3,8 +3,7 @@
 from functools import partial
 
 import typicalcut as tc
-
-from .measuring import compare
+from benchmarks.measuring import compare
 
 
 def opencv(image, scale=300):
@@ -39,7 +38,7 @@ CONTENDERS = {
 
 
 def main():
-    from .inputs import enlarged, mosaic, small_photos
+    from benchmarks.inputs import enlarged, mosaic, small_photos
 
     compare("Five photos at 481×321", CONTENDERS, small_photos(), repeats=9)
     compare("A 12 MP mosaic", CONTENDERS, [mosaic(3000, 4000)], repeats=1)

@@ -8,13 +8,12 @@ import numpy as np
 from skimage.segmentation import felzenszwalb
 
 import typicalcut as tc
+from benchmarks.datasets import folder
+from benchmarks.inputs import small_photos
+from benchmarks.photos import opencv
 from training.photo import read_split
 from typicalcut.foundations.drawing import overlay
 from typicalcut.foundations.metrics.outlines import outline
-
-from .datasets import folder
-from .inputs import small_photos
-from .photos import opencv
 
 PICTURES = Path(__file__).resolve().parents[1] / "docs" / "images"
 LEVELS = np.linspace(0.05, 0.95, 37)

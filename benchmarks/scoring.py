@@ -6,9 +6,8 @@ import numpy as np
 from scipy import ndimage, sparse, spatial
 
 import typicalcut as tc
+from benchmarks.measuring import compare
 from typicalcut.foundations.metrics.outlines import outline
-
-from .measuring import compare
 
 
 def cells(shape, count, jitter):

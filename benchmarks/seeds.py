@@ -18,10 +18,9 @@ from skimage.color import rgb2lab
 from skimage.segmentation import random_walker, watershed
 
 import typicalcut as tc
+from benchmarks.datasets import folder
+from benchmarks.inputs import mosaic
 from training.photo import read_split
-
-from .datasets import folder
-from .inputs import mosaic
 
 
 def strokes(truth):

@@ -8,8 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 import typicalcut as tc
-
-from .datasets import folder, nuclei
+from benchmarks.datasets import folder, nuclei
 
 
 def seconds(job, repeats=3):

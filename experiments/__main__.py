@@ -2,7 +2,7 @@
 
 import sys
 
-from . import appendix, noisy_edge, photographs, sampler, shadows
+from experiments import appendix, noisy_edge, photographs, sampler, shadows
 
 EXPERIMENTS = {
     "figure1": noisy_edge.figure1,

@@ -3,8 +3,7 @@
 import numpy as np
 
 import typicalcut as tc
-
-from .pictures import painted, panels, save, show
+from experiments.pictures import painted, panels, save, show
 
 SQUARE = 10
 SIDES = (16, 24, 32, 48, 64, 96, 128, 192, 256)

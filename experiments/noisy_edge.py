@@ -3,8 +3,7 @@
 import numpy as np
 
 import typicalcut as tc
-
-from .pictures import painted, panels, save, show
+from experiments.pictures import painted, panels, save, show
 
 TRUTH = 1 + np.indices((40, 40))[1] // 20
 TEMPERATURE = 0.06

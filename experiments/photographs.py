@@ -6,8 +6,7 @@ from functools import partial
 import numpy as np
 
 import typicalcut as tc
-
-from .pictures import outlined, painted, panels, photo, save, show
+from experiments.pictures import outlined, painted, panels, photo, save, show
 
 # Set by eye, as in the paper.
 TEMPERATURES = {"rocket": 0.1, "coffee": 0.05, "astronaut": 0.05}

@@ -3,8 +3,7 @@
 import numpy as np
 
 import typicalcut as tc
-
-from .pictures import panels, photo, save, show
+from experiments.pictures import panels, photo, save, show
 
 COUPLINGS = (0.2, 0.5, 0.8, 1.0, 1.1, 1.2, 1.3, 1.4, 1.6, 2.0)
 SWEEPS = 4000

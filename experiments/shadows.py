@@ -4,8 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 import typicalcut as tc
-
-from .pictures import outline, outlined, painted, panels, photo, save, show
+from experiments.pictures import outline, outlined, painted, panels, photo, save, show
 
 SIDE = 96
 NOISE = 8

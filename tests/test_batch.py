@@ -16,7 +16,7 @@ import typicalcut as tc
 from typicalcut.cli import batch, segmenter
 from typicalcut.cli.journal import JOURNAL_NAME
 from typicalcut.cli.main import main
-from typicalcut.workflows.paper import PaperModel
+from typicalcut.workflows.models.paper import PaperModel
 
 JOURNAL = Path("out", JOURNAL_NAME)
 

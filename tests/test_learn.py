@@ -12,10 +12,10 @@ from scipy import ndimage
 from scipy.special import logsumexp
 
 import typicalcut as tc
-from typicalcut.algorithms.learning import ascent, basis, likelihood, samples
+from typicalcut.algorithms.affinity_learning import ascent, basis, likelihood, samples
 from typicalcut.cli import learn as learn_command
 from typicalcut.cli.main import main
-from typicalcut.workflows.examples import as_examples
+from typicalcut.workflows.learning.examples import as_examples
 
 Q = likelihood.Q
 learn = partial(tc.learn, basis="color")

@@ -11,7 +11,8 @@ from references import flood_labels, in_scan_order, is_nested, p_of
 from scipy import ndimage
 
 import typicalcut as tc
-from typicalcut.algorithms.regions import merging, sums
+from typicalcut.algorithms.merging import sums
+from typicalcut.algorithms.merging.levels import merge_levels
 from typicalcut.foundations.pixels import Picture
 
 DATA = files("typicalcut") / "data"
@@ -134,7 +135,7 @@ def test_a_damaged_model_is_refused(tmp_path, damage):
 
 def test_sums_stay_those_of_the_merged_regions():
     leaves, regions = tc.load_model("photo")._surveyor.survey(Picture(SMALL, None), 1)
-    for level in merging.merge_levels(regions, lambda r: -r.borders[:, sums.BORDER_MAPS]):
+    for level in merge_levels(regions, lambda r: -r.borders[:, sums.BORDER_MAPS]):
         regions = level.regions
         np.testing.assert_array_equal(regions.sums[:, sums.SIZE], np.bincount(leaves.ravel()))
         lengths = np.zeros((len(regions.sums),) * 2)

@@ -12,12 +12,12 @@ import pytest
 from scenes import shadow_scene
 
 import typicalcut as tc
+from typicalcut.algorithms.merging.feature_cues import feature_cues, feature_sums
+from typicalcut.algorithms.merging.sums import Regions
 from typicalcut.algorithms.network.features import EMBEDDING_WIDTH, EMBEDDINGS, FeatureMap
 from typicalcut.algorithms.network.patches import Scene, Variation, random_patch
 from typicalcut.algorithms.pretrained import encoder
 from typicalcut.algorithms.pretrained.embeddings import principal, with_squares
-from typicalcut.algorithms.regions.feature_cues import feature_cues, feature_sums
-from typicalcut.algorithms.regions.sums import Regions
 from typicalcut.cli.main import main
 
 DATA = Path(tc.__file__).parent / "data"

@@ -10,8 +10,8 @@ from scenes import shadow_scene
 from scipy import ndimage, sparse
 
 import typicalcut as tc
-from typicalcut.algorithms.regions.evidence import RegionEvidence
-from typicalcut.algorithms.regions.resizing import redrawn
+from typicalcut.algorithms.merging.evidence import RegionEvidence
+from typicalcut.algorithms.merging.resizing import redrawn
 from typicalcut.cli.main import main
 from typicalcut.foundations.hierarchy import Hierarchy
 

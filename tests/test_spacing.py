@@ -9,8 +9,8 @@ from numpy.testing import assert_array_equal
 
 import typicalcut as tc
 from typicalcut.cli.main import main
-from typicalcut.workflows import learn
-from typicalcut.workflows.paper import PaperModel
+from typicalcut.workflows.learning import learn
+from typicalcut.workflows.models.paper import PaperModel
 
 VOLUME = np.broadcast_to(np.arange(12) // 6 * 100 + 50, (5, 10, 12)).astype(np.uint8)
 SIZES = {"PhysicalSizeY": 0.5, "PhysicalSizeX": 0.25}

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..foundations.checks import positive_number, relative_spacing
-from ..foundations.compiling import kernel
-from ..foundations.graph import Graph, GridGraph, Offset, axis_offsets, edges_present, ends
-from ..foundations.pixels import ChannelAxis, Picture, as_picture
+from typicalcut.foundations.checks import positive_number, relative_spacing
+from typicalcut.foundations.compiling import kernel
+from typicalcut.foundations.graph import Graph, GridGraph, Offset, axis_offsets, edges_present, ends
+from typicalcut.foundations.pixels import ChannelAxis, Picture, as_picture
 
 MAX_EDGES = 2**31 - 1
 _MAX_RADIUS = 64

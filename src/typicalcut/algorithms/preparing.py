@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..foundations.compiling import kernel
-from ..foundations.pixels import Picture
+from typicalcut.foundations.compiling import kernel
+from typicalcut.foundations.pixels import Picture
 
 _SAMPLE = 1 << 14
 _OUTLIERS = 0.001

@@ -133,7 +133,7 @@ class _Judge:
 
 def _segmenter(options: argparse.Namespace) -> Callable[..., Segmentation]:
     from typicalcut import segment
-    from typicalcut.workflows.loading import as_model
+    from typicalcut.workflows.models.loading import as_model
 
     model = None if options.model is None else as_model(options.model)
     return partial(segment, model=model, workers=options.workers)

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 from typicalcut.cli import arguments, console
 
 if TYPE_CHECKING:
-    from typicalcut.workflows.examples import Example
-    from typicalcut.workflows.model import Model
-    from typicalcut.workflows.single_level import SingleLevelModel
+    from typicalcut.workflows.learning.examples import Example
+    from typicalcut.workflows.models.model import Model
+    from typicalcut.workflows.models.single_level import SingleLevelModel
 
 _BASES = ("color", "channels", "saturated", "chromaticity", "log-brightness", "shading", "context")
 _SCORE_NAMES = {
@@ -66,8 +66,8 @@ def _basis(text: str) -> list[str]:
 def run(options: argparse.Namespace) -> int:
     from typicalcut.cli.pairing import pair_files
     from typicalcut.foundations.parallel import resolve_workers
-    from typicalcut.workflows.encoder_fields import feature_source
-    from typicalcut.workflows.learn import LearnOptions, learn_from
+    from typicalcut.workflows.learning.learn import LearnOptions, learn_from
+    from typicalcut.workflows.models.encoder_fields import feature_source
 
     if options.background is not None and options.background == options.ignore:
         raise ValueError(f"--background and --ignore cannot both be {options.ignore}")
@@ -111,7 +111,7 @@ def _read_examples(
     """Return the examples, and the spacing that each picture's file states."""
     from typicalcut.cli.pairing import read_partners
     from typicalcut.foundations.files.images import read_raster
-    from typicalcut.workflows.examples import as_example
+    from typicalcut.workflows.learning.examples import as_example
 
     examples: list[Example] = []
     spacings = {}
@@ -158,8 +158,8 @@ def _as_option(sizes: Sizes) -> str:
 
 
 def _report(model: Model) -> None:
-    from typicalcut.workflows.region_model import RegionModel
-    from typicalcut.workflows.single_level import SingleLevelModel
+    from typicalcut.workflows.models.region_model import RegionModel
+    from typicalcut.workflows.models.single_level import SingleLevelModel
 
     if isinstance(model, RegionModel):
         _report_held_out(model.held_out)

@@ -19,7 +19,7 @@ from typicalcut.foundations.files.images import check_header, read_raster
 from typicalcut.foundations.files.masks import read_mask
 from typicalcut.foundations.files.raster import Raster, Spacing
 from typicalcut.foundations.parallel import resolve_workers
-from typicalcut.workflows.loading import as_model
+from typicalcut.workflows.models.loading import as_model
 
 # Larger pictures take turns and use every worker, so memory does not grow with the cores.
 _MAX_PIXELS_SIDE_BY_SIDE = 4_000_000

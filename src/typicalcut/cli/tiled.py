@@ -24,8 +24,8 @@ def run(options: argparse.Namespace) -> int:
     require("large", "dask", "distributed", "zarr")
     from typicalcut.foundations.files.lazy import open_lazy
     from typicalcut.foundations.parallel import resolve_workers
-    from typicalcut.workflows.loading import as_model
-    from typicalcut.workflows.model import Request
+    from typicalcut.workflows.models.loading import as_model
+    from typicalcut.workflows.models.model import Request
     from typicalcut.workflows.tiled.segment import segment_in_tiles
 
     for name in ("mask", "seeds", "level", "device", "boundaries", "mean_colors", "csv"):

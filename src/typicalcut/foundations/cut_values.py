@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .checks import real_array
-from .compiling import kernel
-from .graph import Edges, Graph
+from typicalcut.foundations.checks import real_array
+from typicalcut.foundations.compiling import kernel
+from typicalcut.foundations.graph import Edges, Graph
 
 
 def cut_value(graph: Graph, labels: ArrayLike) -> float:

@@ -2,7 +2,7 @@
 
 import re
 
-from .extras import require
+from typicalcut.foundations.extras import require
 
 
 def require_device(device: str) -> None:

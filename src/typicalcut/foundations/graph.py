@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .checks import real_array
+from typicalcut.foundations.checks import real_array
 
 Offset = tuple[int, ...]
 
@@ -47,7 +47,7 @@ class Graph(ABC):
         `weights` holds one array per axis, one shorter than the grid along that axis:
         `[down, right]` of shapes (H-1, W) and (H, W-1) for an image.
         """
-        from .graph_inputs import grid_from_axes
+        from typicalcut.foundations.graph_inputs import grid_from_axes
 
         return grid_from_axes(weights, mask)
 
@@ -72,7 +72,7 @@ class Graph(ABC):
             probability that they don't, or a weight that attracts when positive.
             Probabilities become log-odds, which suit `typical_cut`'s default temperature.
         """
-        from .graph_inputs import grid_from_offsets
+        from typicalcut.foundations.graph_inputs import grid_from_offsets
 
         return grid_from_offsets(values, offsets, meaning, mask)
 
@@ -82,7 +82,7 @@ class Graph(ABC):
 
         `shape` lays the nodes out, so that labels come back as a picture.
         """
-        from .graph_inputs import graph_from_matrix
+        from typicalcut.foundations.graph_inputs import graph_from_matrix
 
         return graph_from_matrix(matrix, shape)
 
@@ -121,13 +121,13 @@ class Graph(ABC):
 
     def cut_value(self, labels: ArrayLike) -> float:
         """The total weight of the edges whose ends have different labels. 0 is a label too."""
-        from .cut_values import cut_value
+        from typicalcut.foundations.cut_values import cut_value
 
         return cut_value(self, labels)
 
     def ncut_value(self, labels: ArrayLike) -> float:
         """The sum over segments A of cut(A, rest) / assoc(A, all). One with no edges adds 0."""
-        from .cut_values import ncut_value
+        from typicalcut.foundations.cut_values import ncut_value
 
         return ncut_value(self, labels)
 

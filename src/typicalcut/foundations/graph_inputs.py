@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .checks import boolean_mask, node_shape, real_array, whole_number
-from .graph import (
+from typicalcut.foundations.checks import boolean_mask, node_shape, real_array, whole_number
+from typicalcut.foundations.graph import (
     Edges,
     Graph,
     GridGraph,

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiling import kernel
-from .partition import find, join_pairs, relabel, reset, unite
+from typicalcut.foundations.compiling import kernel
+from typicalcut.foundations.partition import find, join_pairs, relabel, reset, unite
 
 
 class Hierarchy(NamedTuple):

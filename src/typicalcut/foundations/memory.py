@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .lanes import LANES
+from typicalcut.foundations.lanes import LANES
 
 _MIB = 1 << 20
 

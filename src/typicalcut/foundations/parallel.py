@@ -8,7 +8,7 @@ from functools import cache
 from itertools import pairwise
 from typing import Any, TypeVar
 
-from .checks import whole_number
+from typicalcut.foundations.checks import whole_number
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

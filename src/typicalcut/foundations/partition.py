@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiling import helper, kernel
-from .graph import Edges, Graph, GridGraph
+from typicalcut.foundations.compiling import helper, kernel
+from typicalcut.foundations.graph import Edges, Graph, GridGraph
 
 _BATCH = 4096
 _SLAB_NODES = 1 << 15

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .checks import boolean_mask, node_shape, real_array, whole_number
+from typicalcut.foundations.checks import boolean_mask, node_shape, real_array, whole_number
 
 ChannelAxis = int | Literal["auto"] | None
 # Whether a test of values passes on every part of an image.

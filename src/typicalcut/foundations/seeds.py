@@ -6,11 +6,19 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .checks import real_array
-from .compiling import kernel
-from .graph import GridGraph, axis_offsets, edges_present
-from .hierarchy import Hierarchy
-from .partition import crossing_edges, find, group_positions, label_table, relabel, reset, unite
+from typicalcut.foundations.checks import real_array
+from typicalcut.foundations.compiling import kernel
+from typicalcut.foundations.graph import GridGraph, axis_offsets, edges_present
+from typicalcut.foundations.hierarchy import Hierarchy
+from typicalcut.foundations.partition import (
+    crossing_edges,
+    find,
+    group_positions,
+    label_table,
+    relabel,
+    reset,
+    unite,
+)
 
 _NODE_BITS = 28  # of MAX_NODES
 _STEEPEST = 4096  # the most that a step may cost, so that distances fit beside a node in 63 bits

@@ -9,10 +9,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .checks import real_number, whole_number
-from .graph import Graph, GridGraph, axis_offsets, ends
-from .hierarchy import Hierarchy
-from .seeds import checked_seeds, seeded_hierarchy, shared_out, strokes_of
+from typicalcut.foundations.checks import real_number, whole_number
+from typicalcut.foundations.graph import Graph, GridGraph, axis_offsets, ends
+from typicalcut.foundations.hierarchy import Hierarchy
+from typicalcut.foundations.seeds import checked_seeds, seeded_hierarchy, shared_out, strokes_of
 
 
 class Evidence:
@@ -185,6 +185,6 @@ class Segmentation:
         )
 
     def _repr_png_(self) -> bytes | None:
-        from .drawing import encode_png, preview
+        from typicalcut.foundations.drawing import encode_png, preview
 
         return encode_png(preview(self.labels, self._image)) if self.labels.ndim > 1 else None

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from ..foundations.checks import relative_spacing
-from .loading import ModelLike, as_model
-from .model import Model, Request
+from typicalcut.foundations.checks import relative_spacing
+from typicalcut.workflows.models.loading import ModelLike, as_model
+from typicalcut.workflows.models.model import Model, Request
 
 OTHER_CUTS = ("normalized", "recursive", "minimum")
 _NARROWEST_PHOTO = 24  # The contour network needs this much context.

@@ -6,18 +6,18 @@ from dataclasses import replace
 
 from numpy.typing import ArrayLike
 
-from ..algorithms.affinities import ColorGraph, neighbourhood
-from ..algorithms.preparing import well_exposed
-from ..foundations.checks import is_lazy, whole_number
-from ..foundations.devices import require_device
-from ..foundations.extras import require
-from ..foundations.parallel import resolve_workers
-from ..foundations.pixels import ChannelAxis, as_picture
-from ..foundations.seeds import checked_seeds
-from ..foundations.segmentation import Segmentation
-from .choosing import OTHER_CUTS, chosen_model, fitted
-from .loading import ModelLike, as_model
-from .model import Request
+from typicalcut.algorithms.affinities import ColorGraph, neighbourhood
+from typicalcut.algorithms.preparing import well_exposed
+from typicalcut.foundations.checks import is_lazy, whole_number
+from typicalcut.foundations.devices import require_device
+from typicalcut.foundations.extras import require
+from typicalcut.foundations.parallel import resolve_workers
+from typicalcut.foundations.pixels import ChannelAxis, as_picture
+from typicalcut.foundations.seeds import checked_seeds
+from typicalcut.foundations.segmentation import Segmentation
+from typicalcut.workflows.choosing import OTHER_CUTS, chosen_model, fitted
+from typicalcut.workflows.models.loading import ModelLike, as_model
+from typicalcut.workflows.models.model import Request
 
 METHODS = ("typical", "gbp", "mcmc", "regions", "exact", *OTHER_CUTS)
 
@@ -98,7 +98,7 @@ def segment(
         if seeds is not None:
             raise ValueError("seeds cannot be used on an image in tiles")
         require("large", "dask", "zarr")
-        from .tiled.segment import segment_in_tiles
+        from typicalcut.workflows.tiled.segment import segment_in_tiles
 
         return segment_in_tiles(image, model, request, mask, spacing, channel_axis, output)
     if output is not None:
@@ -129,8 +129,8 @@ def segment(
 
 def _other_cut(graph: ColorGraph, method: str, n_segments: int, workers: int) -> Segmentation:
     # These need SciPy, which is slow to import.
-    from ..algorithms.cuts.minimum import minimum_cut
-    from ..algorithms.cuts.normalized import normalized_cut
+    from typicalcut.algorithms.cuts.minimum import minimum_cut
+    from typicalcut.algorithms.cuts.normalized import normalized_cut
 
     if method != "minimum":
         way = "recursive" if method == "recursive" else None

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ...foundations.compiling import kernel
-from ...foundations.graph import Graph
-from ...foundations.hierarchy import Hierarchy, spanning_hierarchy
-from ...foundations.partition import (
+from typicalcut.foundations.compiling import kernel
+from typicalcut.foundations.graph import Graph
+from typicalcut.foundations.hierarchy import Hierarchy, spanning_hierarchy
+from typicalcut.foundations.partition import (
     components,
     crossing_edges,
     label_sizes,

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ...foundations.cut_values import require_attraction
-from ...foundations.graph import Edges, Graph, require_graph
-from ...foundations.partition import join_pairs
-from ...foundations.segmentation import Segmentation
-from .pieces import laid_out, ranked_pieces, whole_part
+from typicalcut.algorithms.cuts.pieces import laid_out, ranked_pieces, whole_part
+from typicalcut.foundations.cut_values import require_attraction
+from typicalcut.foundations.graph import Edges, Graph, require_graph
+from typicalcut.foundations.partition import join_pairs
+from typicalcut.foundations.segmentation import Segmentation
 
 MAX_WORK = 200_000_000  # nodes × edges, which Stoer-Wagner's time grows with
 _LEAST_SHRINKING = 0.05

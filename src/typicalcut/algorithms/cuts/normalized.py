@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from ...foundations.blas import one_blas_thread
-from ...foundations.checks import whole_number
-from ...foundations.cut_values import ncut_of_edges, require_attraction
-from ...foundations.graph import Graph, require_graph
-from ...foundations.hierarchy import Hierarchy
-from ...foundations.parallel import resolve_workers
-from ...foundations.segmentation import Evidence, Segmentation
-from ..spectral.eigenpairs import Eigenpairs
-from .normalized_splits import Division, k_way, recursive
-from .pieces import Part, laid_out, leading_pieces, whole_part
+from typicalcut.algorithms.cuts.normalized_splits import Division, k_way, recursive
+from typicalcut.algorithms.cuts.pieces import Part, laid_out, leading_pieces, whole_part
+from typicalcut.algorithms.spectral.eigenpairs import Eigenpairs
+from typicalcut.foundations.blas import one_blas_thread
+from typicalcut.foundations.checks import whole_number
+from typicalcut.foundations.cut_values import ncut_of_edges, require_attraction
+from typicalcut.foundations.graph import Graph, require_graph
+from typicalcut.foundations.hierarchy import Hierarchy
+from typicalcut.foundations.parallel import resolve_workers
+from typicalcut.foundations.segmentation import Evidence, Segmentation
 
 
 def normalized_cut(

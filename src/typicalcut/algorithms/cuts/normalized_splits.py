@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...foundations.cut_values import ncut_of_edges
-from ...foundations.parallel import run_all
-from ..spectral.eigenpairs import Eigenpairs, lowest_eigenpairs
-from ..spectral.kmeans import candidate_centres, clusters
-from ..spectral.levels import finest_level
-from ..spectral.threshold import best_threshold
-from .pieces import Part, leading_pieces
+from typicalcut.algorithms.cuts.pieces import Part, leading_pieces
+from typicalcut.algorithms.spectral.eigenpairs import Eigenpairs, lowest_eigenpairs
+from typicalcut.algorithms.spectral.kmeans import candidate_centres, clusters
+from typicalcut.algorithms.spectral.levels import finest_level
+from typicalcut.algorithms.spectral.threshold import best_threshold
+from typicalcut.foundations.cut_values import ncut_of_edges
+from typicalcut.foundations.parallel import run_all
 
 _NO_PAIRS = Eigenpairs(np.empty(0), np.empty((0, 1), np.float32))
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...foundations.graph import Edges, Graph
-from ...foundations.partition import join_pairs
+from typicalcut.foundations.graph import Edges, Graph
+from typicalcut.foundations.partition import join_pairs
 
 
 class Part(NamedTuple):

@@ -5,19 +5,19 @@ from typing import TypeGuard
 
 import numpy as np
 
-from ...foundations.checks import positive_number, whole_number
-from ...foundations.devices import require_device
-from ...foundations.graph import Graph, GridGraph, axis_offsets, require_graph
-from ...foundations.parallel import resolve_workers
-from ...foundations.segmentation import EdgeEvidence, Segmentation
-from ..inference.anchored import anchored
-from ..inference.exact import exact
-from ..inference.general import general_gbp
-from ..inference.grid import grid_gbp
-from ..inference.listed import nodes_kept
-from ..inference.result import Inference
-from ..inference.sampler import sample
-from .linkage import single_linkage, typical_labels
+from typicalcut.algorithms.cuts.linkage import single_linkage, typical_labels
+from typicalcut.algorithms.inference.anchored import anchored
+from typicalcut.algorithms.inference.exact import exact
+from typicalcut.algorithms.inference.general import general_gbp
+from typicalcut.algorithms.inference.grid import grid_gbp
+from typicalcut.algorithms.inference.listed import nodes_kept
+from typicalcut.algorithms.inference.result import Inference
+from typicalcut.algorithms.inference.sampler import sample
+from typicalcut.foundations.checks import positive_number, whole_number
+from typicalcut.foundations.devices import require_device
+from typicalcut.foundations.graph import Graph, GridGraph, axis_offsets, require_graph
+from typicalcut.foundations.parallel import resolve_workers
+from typicalcut.foundations.segmentation import EdgeEvidence, Segmentation
 
 _SAMPLED_EDGES, _SAMPLED_SIGNED_NODES = 500_000, 2048
 _SPECK = 32
@@ -80,7 +80,7 @@ def typical_cut(
     if device != "cpu":
         if not (method == "gbp" and _is_plain_picture(graph)):
             raise ValueError("only 'gbp' on a 4-connected 2D grid runs on a GPU; leave out device")
-        from ..inference.tensors import tensor_gbp
+        from typicalcut.algorithms.inference.tensors import tensor_gbp
 
         inference = tensor_gbp(graph, temperature, q, max_iterations, device)
     elif method == "gbp" and _is_plain_picture(graph):

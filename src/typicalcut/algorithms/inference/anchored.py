@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from ...foundations.compiling import Kernel, helper, kernel
-from ...foundations.graph import Graph, GridGraph, edges_present
-from ...foundations.lanes import LANES, larger, load, smaller, store
-from ...foundations.partition import Batch, edge_batches, plane_batches
-from .listed import inference_on, nodes_kept
-from .regions import find_regions
-from .result import Inference
-from .rules import edge_ratios, parallel, same_segment, series
+from typicalcut.algorithms.inference.listed import inference_on, nodes_kept
+from typicalcut.algorithms.inference.regions import find_regions
+from typicalcut.algorithms.inference.result import Inference
+from typicalcut.algorithms.inference.rules import edge_ratios, parallel, same_segment, series
+from typicalcut.foundations.compiling import Kernel, helper, kernel
+from typicalcut.foundations.graph import Graph, GridGraph, edges_present
+from typicalcut.foundations.lanes import LANES, larger, load, smaller, store
+from typicalcut.foundations.partition import Batch, edge_batches, plane_batches
 
 DEFAULT_SWEEPS = 200
 _TOLERANCE = 5e-4  # of the mean change in looseness

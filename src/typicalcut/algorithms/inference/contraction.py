@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...foundations.compiling import kernel
-from ...foundations.partition import number_sets, reset, unite
+from typicalcut.foundations.compiling import kernel
+from typicalcut.foundations.partition import number_sets, reset, unite
 
 SUM, COUNT, TOUCHING = range(3)
 _NEARLY = 0.9  # of the strongest pull on a region

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ...foundations.compiling import helper, kernel
-from ...foundations.lanes import (
+from typicalcut.algorithms.inference.rules import same_segment, series
+from typicalcut.foundations.compiling import helper, kernel
+from typicalcut.foundations.lanes import (
     LANES,
     absolute,
     any_above,
@@ -20,8 +21,7 @@ from ...foundations.lanes import (
     square_root,
     store,
 )
-from ...foundations.partition import group_positions
-from .rules import same_segment, series
+from typicalcut.foundations.partition import group_positions
 
 _BLOCK = 8 * LANES
 _TOLERANCE = 1e-4

@@ -8,10 +8,10 @@ import math
 
 import numpy as np
 
-from ...foundations.compiling import kernel
-from ...foundations.graph import Graph
-from .listed import couplings_of, inference_on, nodes_kept
-from .result import Inference
+from typicalcut.algorithms.inference.listed import couplings_of, inference_on, nodes_kept
+from typicalcut.algorithms.inference.result import Inference
+from typicalcut.foundations.compiling import kernel
+from typicalcut.foundations.graph import Graph
 
 MAX_NODES = 18
 _NEGLIGIBLE = -37.0  # exp of this is below float64's resolution

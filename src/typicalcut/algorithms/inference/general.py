@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from ...foundations.compiling import kernel
-from ...foundations.graph import Graph
-from ...foundations.partition import group_positions
-from .cycles import blank_messages, list_triangles, send_messages
-from .listed import inference_on
-from .result import Inference
-from .rules import edge_ratios, same_segment
+from typicalcut.algorithms.inference.cycles import blank_messages, list_triangles, send_messages
+from typicalcut.algorithms.inference.listed import inference_on
+from typicalcut.algorithms.inference.result import Inference
+from typicalcut.algorithms.inference.rules import edge_ratios, same_segment
+from typicalcut.foundations.compiling import kernel
+from typicalcut.foundations.graph import Graph
+from typicalcut.foundations.partition import group_positions
 
 DEFAULT_SWEEPS = 500
 _UNDAMPED_SWEEPS = 32

@@ -9,13 +9,19 @@ from itertools import pairwise
 
 import numpy as np
 
-from ...foundations.graph import GridGraph
-from ...foundations.lanes import LANES
-from ...foundations.memory import aligned_floats
-from ...foundations.parallel import run_all, spans
-from .result import Inference
-from .rules import edge_ratios, strongest_coupling
-from .squares import MARGIN, WORD, Settings, edges_to_beliefs, run_sweeps
+from typicalcut.algorithms.inference.result import Inference
+from typicalcut.algorithms.inference.rules import edge_ratios, strongest_coupling
+from typicalcut.algorithms.inference.squares import (
+    MARGIN,
+    WORD,
+    Settings,
+    edges_to_beliefs,
+    run_sweeps,
+)
+from typicalcut.foundations.graph import GridGraph
+from typicalcut.foundations.lanes import LANES
+from typicalcut.foundations.memory import aligned_floats
+from typicalcut.foundations.parallel import run_all, spans
 
 TOLERANCE = 1e-4
 DEFAULT_SWEEPS = 5000

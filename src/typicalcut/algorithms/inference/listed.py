@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ...foundations.graph import Graph
-from .result import Inference
+from typicalcut.algorithms.inference.result import Inference
+from typicalcut.foundations.graph import Graph
 
 _FROZEN = 1e6
 _STRONGEST = 1e11

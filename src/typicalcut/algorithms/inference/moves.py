@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...foundations.compiling import helper, kernel
-from ...foundations.partition import group_positions, number_sets, reset, unite
+from typicalcut.foundations.compiling import helper, kernel
+from typicalcut.foundations.partition import group_positions, number_sets, reset, unite
 
 
 class Potts(NamedTuple):

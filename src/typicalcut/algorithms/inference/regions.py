@@ -9,12 +9,19 @@ from functools import partial
 
 import numpy as np
 
-from ...foundations.compiling import kernel
-from ...foundations.graph import Graph, GridGraph, axis_offsets
-from ...foundations.parallel import run_all
-from ...foundations.partition import edge_batches, label_sizes, relabel
-from .contraction import SUM, Contacts, add_contacts, contract, pooled, typical_attraction
-from .rules import clipped_couplings
+from typicalcut.algorithms.inference.contraction import (
+    SUM,
+    Contacts,
+    add_contacts,
+    contract,
+    pooled,
+    typical_attraction,
+)
+from typicalcut.algorithms.inference.rules import clipped_couplings
+from typicalcut.foundations.compiling import kernel
+from typicalcut.foundations.graph import Graph, GridGraph, axis_offsets
+from typicalcut.foundations.parallel import run_all
+from typicalcut.foundations.partition import edge_batches, label_sizes, relabel
 
 _BLOCKS = {2: (128, 128), 3: (16, 32, 32)}
 _BLOCK_ROUNDS, _BLOCK_RATE = 5, 2.5

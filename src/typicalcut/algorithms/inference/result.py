@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ...foundations.graph import Graph
+from typicalcut.foundations.graph import Graph
 
 
 class Inference(NamedTuple):

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ...foundations.compiling import helper
+from typicalcut.foundations.compiling import helper
 
 
 @helper

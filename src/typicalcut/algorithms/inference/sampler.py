@@ -5,11 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from ...foundations.graph import Graph
-from ...foundations.parallel import run_all
-from .listed import couplings_of, inference_on
-from .moves import Potts, attracting_sweeps, signed_sweeps
-from .result import Inference
+from typicalcut.algorithms.inference.listed import couplings_of, inference_on
+from typicalcut.algorithms.inference.moves import Potts, attracting_sweeps, signed_sweeps
+from typicalcut.algorithms.inference.result import Inference
+from typicalcut.foundations.graph import Graph
+from typicalcut.foundations.parallel import run_all
 
 _TYPICAL_ERROR, _WORST_ERROR = 0.005, 0.025  # standard errors of a run that has converged
 _PRECISE = 0.002  # a run of the default length stops early if no standard error is above this

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from ...foundations.compiling import helper, kernel
-from ...foundations.lanes import (
+from typicalcut.algorithms.inference.rules import parallel, same_segment, series
+from typicalcut.foundations.compiling import helper, kernel
+from typicalcut.foundations.lanes import (
     LANES,
     absolute,
     any_above,
@@ -21,7 +22,6 @@ from ...foundations.lanes import (
     square_root,
     store,
 )
-from .rules import parallel, same_segment, series
 
 LEFT, TOP, RIGHT, BOTTOM = range(4)
 MARGIN = LANES

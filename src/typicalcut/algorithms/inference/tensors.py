@@ -13,10 +13,15 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from ...foundations.graph import GridGraph
-from . import rules
-from .grid import DEFAULT_SWEEPS, ROUND, UNDAMPED_SWEEPS, sweep_settings
-from .result import Inference
+from typicalcut.algorithms.inference import rules
+from typicalcut.algorithms.inference.grid import (
+    DEFAULT_SWEEPS,
+    ROUND,
+    UNDAMPED_SWEEPS,
+    sweep_settings,
+)
+from typicalcut.algorithms.inference.result import Inference
+from typicalcut.foundations.graph import GridGraph
 
 series, parallel, same_segment = (
     rule.py_func  # type: ignore[attr-defined]

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...foundations.lanes import LANES
-from .features import HINTS, FeatureMap
-from .kernels import Triple
-from .optimiser import random_layer
-from .tensor import Layer, Runner, Tensor
+from typicalcut.algorithms.network.features import HINTS, FeatureMap
+from typicalcut.algorithms.network.kernels import Triple
+from typicalcut.algorithms.network.optimiser import random_layer
+from typicalcut.algorithms.network.tensor import Layer, Runner, Tensor
+from typicalcut.foundations.lanes import LANES
 
 # Each pixel gets the log-odds of a boundary within each of these distances, and of an object.
 REACHES = (0, 2, 6)

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...foundations.lanes import LANES
-from .tensor import Tensor
+from typicalcut.algorithms.network.tensor import Tensor
+from typicalcut.foundations.lanes import LANES
 
 HINTS = LANES
 EMBEDDINGS, EMBEDDING_WIDTH = 5, 2 * LANES

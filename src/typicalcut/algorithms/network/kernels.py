@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ...foundations.compiling import helper, kernel
-from ...foundations.lanes import (
+from typicalcut.foundations.compiling import helper, kernel
+from typicalcut.foundations.lanes import (
     LANES,
     larger,
     load,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .tensor import Layer
+from typicalcut.algorithms.network.tensor import Layer
 
 _MOMENTUM = 0.9
 _WARM_UP = 20

@@ -8,11 +8,11 @@ import cv2
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from ...foundations.compiling import helper, kernel
-from .contours import MAPS, OBJECT, REACHES, THICK
-from .crowding import crowd
-from .features import FeatureMap
-from .kernels import Triple
+from typicalcut.algorithms.network.contours import MAPS, OBJECT, REACHES, THICK
+from typicalcut.algorithms.network.crowding import crowd
+from typicalcut.algorithms.network.features import FeatureMap
+from typicalcut.algorithms.network.kernels import Triple
+from typicalcut.foundations.compiling import helper, kernel
 
 MOST_PEOPLE = 8  # one bit each
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...foundations.memory import aligned_floats
-from ...foundations.parallel import run_all, spans
-from . import kernels
-from .kernels import TILE, Triple
+from typicalcut.algorithms.network import kernels
+from typicalcut.algorithms.network.kernels import TILE, Triple
+from typicalcut.foundations.memory import aligned_floats
+from typicalcut.foundations.parallel import run_all, spans
 
 _ZERO = np.empty((0, 0, 0, 0), np.float32)
 _PRODUCTS_WORTH_A_THREAD = 8_000_000

@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ...foundations.parallel import run_all
-from .contours import look, to_cells
-from .optimiser import Optimiser, mean_gradient
-from .patches import Scene, targets
-from .tensor import Layer, Tape, Tensor
+from typicalcut.algorithms.network.contours import look, to_cells
+from typicalcut.algorithms.network.optimiser import Optimiser, mean_gradient
+from typicalcut.algorithms.network.patches import Scene, targets
+from typicalcut.algorithms.network.tensor import Layer, Tape, Tensor
+from typicalcut.foundations.parallel import run_all
 
 _BATCH = 4
 _RATE = 0.01

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..preparing import mixed, sample_positions
+from typicalcut.algorithms.preparing import mixed, sample_positions
 
 
 class Whitening(NamedTuple):

@@ -7,7 +7,7 @@ those cannot learn its few hundred photos by heart.
 import cv2
 import numpy as np
 
-from ..network.features import EMBEDDING_WIDTH
+from typicalcut.algorithms.network.features import EMBEDDING_WIDTH
 
 _AXES = EMBEDDING_WIDTH - 1
 _REACH = 0.2  # the cosine distance at which an affinity has fallen by e

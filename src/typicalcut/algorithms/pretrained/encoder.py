@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, NamedTuple
 import cv2
 import numpy as np
 
-from ...foundations.blas import one_blas_thread
-from ...foundations.extras import require
-from ...foundations.parallel import run_all
-from ..network.features import EMBEDDINGS, FeatureMap
-from ..network.tensor import Layer
-from .embeddings import changes, principal, spectral, with_squares
+from typicalcut.algorithms.network.features import EMBEDDINGS, FeatureMap
+from typicalcut.algorithms.network.tensor import Layer
+from typicalcut.algorithms.pretrained.embeddings import changes, principal, spectral, with_squares
+from typicalcut.foundations.blas import one_blas_thread
+from typicalcut.foundations.extras import require
+from typicalcut.foundations.parallel import run_all
 
 if TYPE_CHECKING:
-    from .backbone import Backbone
+    from typicalcut.algorithms.pretrained.backbone import Backbone
 
 DEPTHS = EMBEDDINGS - 1
 QUARTERS = 4
@@ -51,7 +51,7 @@ class Encoder(NamedTuple):
 
 def backbone_from(source: str) -> Backbone:
     require("torch", "torch", "transformers")
-    from .backbone import load_backbone
+    from typicalcut.algorithms.pretrained.backbone import load_backbone
 
     return load_backbone(source)
 

@@ -4,12 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...foundations.lanes import LANES
-from ...foundations.memory import aligned_floats
-from ...foundations.parallel import run_all, spans
-from .levels import Level
-from .multigrid import COARSEST, Multigrid, dense_eigenpairs
-from .panels import inner_products, rayleigh_quotients, recombine, residuals, unpack
+from typicalcut.algorithms.spectral.levels import Level
+from typicalcut.algorithms.spectral.multigrid import COARSEST, Multigrid, dense_eigenpairs
+from typicalcut.algorithms.spectral.panels import (
+    inner_products,
+    rayleigh_quotients,
+    recombine,
+    residuals,
+    unpack,
+)
+from typicalcut.foundations.lanes import LANES
+from typicalcut.foundations.memory import aligned_floats
+from typicalcut.foundations.parallel import run_all, spans
 
 TOLERANCE = 1e-3  # on the energy of the error in a vector, relative to its shifted eigenvalue
 _MAX_ITERATIONS = 500

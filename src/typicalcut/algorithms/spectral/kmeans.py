@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ...foundations.compiling import helper, kernel
-from ...foundations.parallel import run_all
+from typicalcut.foundations.compiling import helper, kernel
+from typicalcut.foundations.parallel import run_all
 
 _RUNS = 10
 _SAMPLE_PER_CENTRE = 200

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...foundations.compiling import helper, kernel
-from ...foundations.graph import Edges
-from ...foundations.lanes import LANES, load
+from typicalcut.foundations.compiling import helper, kernel
+from typicalcut.foundations.graph import Edges
+from typicalcut.foundations.lanes import LANES, load
 
 WEAKEST = 1e-24  # relative to the largest weight; squares of eigenvectors must fit in float32
 _STRONG = 0.5

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ...foundations.compiling import kernel
-from ...foundations.lanes import LANES, load, store
-from ...foundations.memory import aligned_floats
-from .levels import Level, coarsened, laplacian_row
+from typicalcut.algorithms.spectral.levels import Level, coarsened, laplacian_row
+from typicalcut.foundations.compiling import kernel
+from typicalcut.foundations.lanes import LANES, load, store
+from typicalcut.foundations.memory import aligned_floats
 
 COARSEST = 160
 

@@ -5,9 +5,9 @@ A panel is a float32 array of shape (nodes, LANES): sixteen vectors that are wor
 
 import numpy as np
 
-from ...foundations.compiling import helper, kernel
-from ...foundations.lanes import LANES, load, store
-from .levels import Level, laplacian_row
+from typicalcut.algorithms.spectral.levels import Level, laplacian_row
+from typicalcut.foundations.compiling import helper, kernel
+from typicalcut.foundations.lanes import LANES, load, store
 
 _ROWS = 64  # float32 sums stay this short
 

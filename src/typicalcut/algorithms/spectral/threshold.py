@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ...foundations.compiling import kernel
-from .eigenpairs import TOLERANCE, Eigenpairs
-from .levels import Level
+from typicalcut.algorithms.spectral.eigenpairs import TOLERANCE, Eigenpairs
+from typicalcut.algorithms.spectral.levels import Level
+from typicalcut.foundations.compiling import kernel
 
 _ANGLES = 8
 _HALVINGS = 7

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .labelling import Labelling
-from .matching import Matcher, Points
-from .outlines import outline
-from .scores import Tally
+from typicalcut.foundations.metrics.labelling import Labelling
+from typicalcut.foundations.metrics.matching import Matcher, Points
+from typicalcut.foundations.metrics.outlines import outline
+from typicalcut.foundations.metrics.scores import Tally
 
 _TOLERANCE_PER_DIAGONAL = 0.0075
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from .scores import TITLES, Scores, Tally, pooled, precision_recall_f
+from typicalcut.foundations.metrics.scores import TITLES, Scores, Tally, pooled, precision_recall_f
 
 _POINTS_BETWEEN_LEVELS = 100
 

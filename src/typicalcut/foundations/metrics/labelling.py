@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..checks import node_shape, real_array
-from ..segmentation import Segmentation
+from typicalcut.foundations.checks import node_shape, real_array
+from typicalcut.foundations.segmentation import Segmentation
 
 Labels = ArrayLike | Segmentation
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compiling import helper, kernel
-from ..partition import find, reset
+from typicalcut.foundations.compiling import helper, kernel
+from typicalcut.foundations.partition import find, reset
 
 _NOBODY = -1
 _UNREACHABLE = 2**30

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..compiling import kernel
-from ..graph import axis_offsets, ends
+from typicalcut.foundations.compiling import kernel
+from typicalcut.foundations.graph import axis_offsets, ends
 
 
 def outline(labels: np.ndarray) -> np.ndarray:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..compiling import kernel
-from .labelling import Labelling
-from .scores import Tally, pooled
+from typicalcut.foundations.compiling import kernel
+from typicalcut.foundations.metrics.labelling import Labelling
+from typicalcut.foundations.metrics.scores import Tally, pooled
 
 
 def tally_regions(

@@ -8,14 +8,20 @@ from numbers import Integral
 
 import numpy as np
 
-from ..checks import real_number
-from ..parallel import resolve_workers, run_all
-from ..segmentation import Segmentation
-from .boundaries import TrueBoundaries
-from .evaluation import Evaluation
-from .labelling import Labelling, Labels, as_labelling, as_people, one_or_several
-from .regions import tally_regions
-from .scores import Scores, Tally
+from typicalcut.foundations.checks import real_number
+from typicalcut.foundations.metrics.boundaries import TrueBoundaries
+from typicalcut.foundations.metrics.evaluation import Evaluation
+from typicalcut.foundations.metrics.labelling import (
+    Labelling,
+    Labels,
+    as_labelling,
+    as_people,
+    one_or_several,
+)
+from typicalcut.foundations.metrics.regions import tally_regions
+from typicalcut.foundations.metrics.scores import Scores, Tally
+from typicalcut.foundations.parallel import resolve_workers, run_all
+from typicalcut.foundations.segmentation import Segmentation
 
 
 def compare(

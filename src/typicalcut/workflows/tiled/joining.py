@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...foundations.compiling import kernel
-from ...foundations.hierarchy import Hierarchy
-from ...foundations.partition import join_pairs, label_sizes
-from .running import Arrays, Shelf, Source
-from .tiles import Tile
+from typicalcut.foundations.compiling import kernel
+from typicalcut.foundations.hierarchy import Hierarchy
+from typicalcut.foundations.partition import join_pairs, label_sizes
+from typicalcut.workflows.tiled.running import Arrays, Shelf, Source
+from typicalcut.workflows.tiled.tiles import Tile
 
 MAX_REGIONS = 2**31 - 2
 

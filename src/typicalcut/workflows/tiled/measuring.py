@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...algorithms.preparing import Exposure, Sample, sample_positions
-from ...foundations.pixels import ByteScale, Picture, has_opaque_alpha, measure_byte_scale
-from .running import Source
-from .tiles import Tile, cut_tiles
+from typicalcut.algorithms.preparing import Exposure, Sample, sample_positions
+from typicalcut.foundations.pixels import ByteScale, Picture, has_opaque_alpha, measure_byte_scale
+from typicalcut.workflows.tiled.running import Source
+from typicalcut.workflows.tiled.tiles import Tile, cut_tiles
 
 
 class Footing(NamedTuple):

@@ -7,19 +7,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...algorithms.preparing import measure_stretch
-from ...algorithms.regions import resizing
-from ...algorithms.regions.shrinking import footprint, shrink_window
-from ...algorithms.regions.sums import SIZE, distinct_pairs
-from ...foundations.hierarchy import spanning_hierarchy
-from ...foundations.partition import label_table
-from ...foundations.pixels import Picture
-from ..model import Request
-from ..region_model import PHOTO_AREA, RegionModel
-from .joining import Outcome, Part, cut_hierarchy, join, on_seams, seam_ends, shelve, tables
-from .measuring import Footing
-from .running import Shelf, Source
-from .tiles import SIDES, Box, Tile, cut_tiles, widened, within
+from typicalcut.algorithms.merging import resizing
+from typicalcut.algorithms.merging.shrinking import footprint, shrink_window
+from typicalcut.algorithms.merging.sums import SIZE, distinct_pairs
+from typicalcut.algorithms.preparing import measure_stretch
+from typicalcut.foundations.hierarchy import spanning_hierarchy
+from typicalcut.foundations.partition import label_table
+from typicalcut.foundations.pixels import Picture
+from typicalcut.workflows.models.model import Request
+from typicalcut.workflows.models.region_model import PHOTO_AREA, RegionModel
+from typicalcut.workflows.tiled.joining import (
+    Outcome,
+    Part,
+    cut_hierarchy,
+    join,
+    on_seams,
+    seam_ends,
+    shelve,
+    tables,
+)
+from typicalcut.workflows.tiled.measuring import Footing
+from typicalcut.workflows.tiled.running import Shelf, Source
+from typicalcut.workflows.tiled.tiles import SIDES, Box, Tile, cut_tiles, widened, within
 
 _TILES_HELD = 3  # The first copy that is no larger than this many tiles is held whole.
 

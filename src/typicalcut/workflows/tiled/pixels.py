@@ -6,22 +6,22 @@ from functools import partial
 
 import numpy as np
 
-from ...algorithms.cuts.linkage import absorb
-from ...algorithms.learning.smoothing import deviation
-from ...algorithms.learning.views import noise_unit
-from ...algorithms.preparing import denoised, measure_stretch
-from ...algorithms.regions.sums import distinct_pairs
-from ...foundations.graph import GridGraph
-from ...foundations.partition import components, crossing_edges, label_sizes
-from ...foundations.pixels import Picture
-from ...foundations.segmentation import Segmentation
-from .. import paper
-from ..model import Request
-from ..single_level import SingleLevelModel
-from .joining import Outcome, Part, seam_ends, survey_tiles, tables
-from .measuring import Footing
-from .running import Shelf, Source
-from .tiles import MARGINS, Tile, cut_tiles
+from typicalcut.algorithms.affinity_learning.smoothing import deviation
+from typicalcut.algorithms.affinity_learning.views import noise_unit
+from typicalcut.algorithms.cuts.linkage import absorb
+from typicalcut.algorithms.merging.sums import distinct_pairs
+from typicalcut.algorithms.preparing import denoised, measure_stretch
+from typicalcut.foundations.graph import GridGraph
+from typicalcut.foundations.partition import components, crossing_edges, label_sizes
+from typicalcut.foundations.pixels import Picture
+from typicalcut.foundations.segmentation import Segmentation
+from typicalcut.workflows.models import paper
+from typicalcut.workflows.models.model import Request
+from typicalcut.workflows.models.single_level import SingleLevelModel
+from typicalcut.workflows.tiled.joining import Outcome, Part, seam_ends, survey_tiles, tables
+from typicalcut.workflows.tiled.measuring import Footing
+from typicalcut.workflows.tiled.running import Shelf, Source
+from typicalcut.workflows.tiled.tiles import MARGINS, Tile, cut_tiles
 
 # A tile absorbs its own specks up to this size, which keeps them out of the joined graph.
 _LOCAL_SPECK = 256

@@ -5,23 +5,25 @@ from functools import partial
 
 import numpy as np
 
-from ...algorithms.preparing import measure_soft_stretch
-from ...algorithms.regions.sums import (
-    PLACE,
-    PLACE_SQUARED,
-    SIZE,
-    Regions,
-    add_rows,
-    merged,
+from typicalcut.algorithms.merging.sums import PLACE, PLACE_SQUARED, SIZE, Regions, add_rows, merged
+from typicalcut.algorithms.preparing import measure_soft_stretch
+from typicalcut.foundations.hierarchy import spanning_hierarchy
+from typicalcut.foundations.partition import join_pairs
+from typicalcut.workflows.models.model import Request
+from typicalcut.workflows.models.region_model import RegionModel
+from typicalcut.workflows.tiled.joining import (
+    Joined,
+    Outcome,
+    Part,
+    cut_hierarchy,
+    on_seams,
+    seam_ends,
+    survey_tiles,
+    tables,
 )
-from ...foundations.hierarchy import spanning_hierarchy
-from ...foundations.partition import join_pairs
-from ..model import Request
-from ..region_model import RegionModel
-from .joining import Joined, Outcome, Part, cut_hierarchy, on_seams, seam_ends, survey_tiles, tables
-from .measuring import Footing
-from .running import Shelf, Source
-from .tiles import MARGINS, Tile, cut_tiles, shape_of
+from typicalcut.workflows.tiled.measuring import Footing
+from typicalcut.workflows.tiled.running import Shelf, Source
+from typicalcut.workflows.tiled.tiles import MARGINS, Tile, cut_tiles, shape_of
 
 # A tile makes the merges whose probability of a boundary is at most this.
 SURE = 0.2

@@ -17,8 +17,8 @@ import numpy as np
 from dask.callbacks import Callback
 from tqdm.auto import tqdm
 
-from ...foundations.files.writing import write_whole
-from .tiles import Box, Tile
+from typicalcut.foundations.files.writing import write_whole
+from typicalcut.workflows.tiled.tiles import Box, Tile
 
 Arrays = dict[str, np.ndarray]
 

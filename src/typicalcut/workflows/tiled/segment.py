@@ -14,23 +14,23 @@ from typing import Any, NoReturn
 import dask.array as da
 import numpy as np
 
-from ...foundations.digests import digest, program_digest
-from ...foundations.files.raster import Spacing
-from ...foundations.pixels import ChannelAxis, Picture, channels_last
-from ...foundations.segmentation import Segmentation
-from ..choosing import chosen_model, fitted
-from ..loading import ModelLike
-from ..model import Model, Request, require_layout
-from ..region_model import RegionModel
-from ..single_level import SingleLevelModel
-from .joining import Outcome
-from .measuring import Footing, measure
-from .photos import photo_in_tiles
-from .pixels import paper_in_tiles, single_level_in_tiles
-from .regions import regions_in_tiles
-from .running import Shelf, Source, delayed
-from .storing import Output, tile_labels
-from .tiles import MARGINS, SIDES, cut_tiles, shape_of
+from typicalcut.foundations.digests import digest, program_digest
+from typicalcut.foundations.files.raster import Spacing
+from typicalcut.foundations.pixels import ChannelAxis, Picture, channels_last
+from typicalcut.foundations.segmentation import Segmentation
+from typicalcut.workflows.choosing import chosen_model, fitted
+from typicalcut.workflows.models.loading import ModelLike
+from typicalcut.workflows.models.model import Model, Request, require_layout
+from typicalcut.workflows.models.region_model import RegionModel
+from typicalcut.workflows.models.single_level import SingleLevelModel
+from typicalcut.workflows.tiled.joining import Outcome
+from typicalcut.workflows.tiled.measuring import Footing, measure
+from typicalcut.workflows.tiled.photos import photo_in_tiles
+from typicalcut.workflows.tiled.pixels import paper_in_tiles, single_level_in_tiles
+from typicalcut.workflows.tiled.regions import regions_in_tiles
+from typicalcut.workflows.tiled.running import Shelf, Source, delayed
+from typicalcut.workflows.tiled.storing import Output, tile_labels
+from typicalcut.workflows.tiled.tiles import MARGINS, SIDES, cut_tiles, shape_of
 
 _MAX_CHUNK_BYTES = 2**30
 

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import zarr
 
-from ...foundations.files.raster import Spacing
-from .running import Shelf, delayed, run
-from .tiles import SIDES, Tile
+from typicalcut.foundations.files.raster import Spacing
+from typicalcut.workflows.tiled.running import Shelf, delayed, run
+from typicalcut.workflows.tiled.tiles import SIDES, Tile
 
 _MOST_LEVELS = 5  # Tiles are multiples of 16, so each has its own chunk in this many halvings.
 _SMALLEST_LEVEL = 256

@@ -1,0 +1,98 @@
+"""Train a level-by-level model on scenes: first the contours, then the judge."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from typicalcut.algorithms.merging.aims import Aim
+from typicalcut.algorithms.merging.survey import Surveyor
+from typicalcut.algorithms.merging.teaching import Lesson, make_lesson, teach
+from typicalcut.algorithms.network.contours import HINT_SHAPE, random_network
+from typicalcut.algorithms.network.optimiser import random_layer
+from typicalcut.algorithms.network.patches import Scene
+from typicalcut.algorithms.network.training import fit_contours
+from typicalcut.algorithms.network.whitening import Whitening
+from typicalcut.foundations.parallel import run_all
+from typicalcut.workflows.models.layer_fields import Layer, as_stored
+
+Report = Callable[[str], object]
+
+
+class Course(NamedTuple):
+    """What a model is shown, and for how long."""
+
+    patch: Callable[[np.random.Generator], Scene]  # for the contours
+    steps: int
+    decay: float
+    view: Callable[[int], Scene]  # for the judge, by number
+    views: int
+    aim: Aim
+    may_follow_lines: bool = False
+
+
+def require_boundary(scenes: Sequence[Scene]) -> None:
+    if not any(map(_has_boundary, scenes)):
+        raise ValueError(
+            "no two labels touch, so there is no boundary to learn from; "
+            "label both sides of some boundaries, right up to the line"
+        )
+
+
+def _has_boundary(scene: Scene) -> bool:
+    lines = (scene.labels.swapaxes(0, axis) for axis in (1, 2, 3))
+    return any(((a[1:] != a[:-1]) & ((a[1:] | a[:-1]) >= 0)).any() for a in lines)
+
+
+def beginner(
+    scenes: Sequence[Scene], spacing: tuple[float, ...], smallest_object: int | None
+) -> Surveyor:
+    whitening = Whitening.of([scene.pixels for scene in scenes])
+    layers = random_network(len(whitening.centre), spacing, np.random.default_rng(0))
+    if scenes[0].features is not None:
+        layers.insert(0, random_layer(HINT_SHAPE, np.random.default_rng(1), 0.2))
+    return Surveyor(whitening, layers, spacing, smallest_object)
+
+
+def take_course(
+    student: Surveyor, course: Course, workers: int, report: Report
+) -> tuple[Surveyor, list[Layer]]:
+    """The student with its contours trained further, and a judge to go with it."""
+    layers = fit_contours(
+        student.layers,
+        lambda rng: _whitened(course.patch(rng), student.whitening),
+        student.spacing,
+        student.smallest_object is not None,
+        course.steps,
+        course.decay,
+        workers,
+        lambda step: report(f"contours: step {step:,} of {course.steps:,}"),
+    )
+    surveyor = student._replace(layers=as_stored(layers))
+
+    if course.may_follow_lines:
+        views = [course.view(number) for number in range(min(4, course.views))]
+        ways = [surveyor._replace(follows_steps=follows) for follows in (False, True)]
+        loose, tight = run_all(
+            lambda way: sum(_astray(make_lesson(way, view)) for view in views), ways, workers
+        )
+        # Following steps makes more regions, which alone puts a few more pixels right.
+        surveyor = ways[tight < 0.9 * loose]
+
+    def lesson(number: int) -> Lesson:
+        return make_lesson(surveyor, course.view(number))
+
+    def report_round(done: int, rounds: int) -> None:
+        report(f"regions: round {done + 1} of {rounds}")
+
+    return surveyor, as_stored(teach(lesson, course.views, course.aim, workers, report_round))
+
+
+def _astray(lesson: Lesson) -> float:
+    """How many pixels lie outside the segment that holds most of their finest region."""
+    own = lesson.overlaps[1:, : lesson.people[1]]
+    return float(own.sum() - own.max(axis=1, initial=0).sum())
+
+
+def _whitened(patch: Scene, whitening: Whitening) -> Scene:
+    return patch._replace(pixels=whitening(patch.pixels))

@@ -1,0 +1,1 @@
+"""The kinds of model that `segment` can run, and their files."""

@@ -1,0 +1,221 @@
+"""The level-by-level model: learned contours, then typical cuts on a shrinking graph of regions."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from typicalcut.algorithms.merging import judge
+from typicalcut.algorithms.merging.cues import cue_count
+from typicalcut.algorithms.merging.evidence import RegionEvidence
+from typicalcut.algorithms.merging.levels import Merges, merge_all
+from typicalcut.algorithms.merging.resizing import enlarged, pyramid, redrawn
+from typicalcut.algorithms.merging.sums import MAP_SUMS, SIZE, Regions
+from typicalcut.algorithms.merging.survey import Surveyor
+from typicalcut.algorithms.network.contours import HINT_SHAPE, OBJECT, layer_shapes
+from typicalcut.algorithms.network.features import FeatureMap
+from typicalcut.algorithms.network.whitening import Whitening
+from typicalcut.algorithms.preparing import as_three_channels, filled, normalised, well_exposed
+from typicalcut.algorithms.pretrained.encoder import Encoder
+from typicalcut.foundations.checks import relative_spacing
+from typicalcut.foundations.hierarchy import Hierarchy, spanning_hierarchy
+from typicalcut.foundations.pixels import Picture
+from typicalcut.foundations.segmentation import Segmentation
+from typicalcut.workflows.models.encoder_fields import encoder_fields, read_encoder
+from typicalcut.workflows.models.layer_fields import Layer, layer_fields, read_layers
+from typicalcut.workflows.models.model import (
+    Fields,
+    Functions,
+    Model,
+    Request,
+    describe_layout,
+    field,
+    number_field,
+    require_layout,
+    whole_field,
+)
+
+PHOTO_AREA = 481 * 321
+KNOTS = np.linspace(0, 1, 21)
+MAX_CHANNELS = 256
+_SPECK = 24  # pixels, at the size that the model works at
+_MOST_STRETCH = 1.5
+
+
+@dataclasses.dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class RegionModel(Model):
+    """A contour network, and a judge of which touching regions belong together.
+
+    Attributes
+    ----------
+    held_out : dict
+        Scores from cross-validation. Each fold saw half the images, so they err on the poor side.
+    """
+
+    _kind = "level-by-level"
+
+    held_out: dict[str, float] = dataclasses.field(default_factory=dict)
+    _surveyor: Surveyor
+    _judge: list[Layer]
+    _calibration: np.ndarray  # the level that each of KNOTS becomes; rising
+    _photos: bool
+    _encoder: Encoder | None = None
+
+    def _segment(
+        self, picture: Picture, request: Request, features: FeatureMap | None = None
+    ) -> Segmentation:
+        """Learning has the picture's `features` at hand, and passes them to save time."""
+        self._check(request)
+        shown = well_exposed(picture) if self._photos else normalised(picture)
+        adapted = self._adapted(shown, request)
+        hierarchy, objects, rounds = self._hierarchy(adapted, request, features)
+        merges = hierarchy.merges_at(0.5)
+        if request.n_segments is not None:
+            if request.n_segments > hierarchy.n_leaves:
+                hierarchy, objects = _with_enough_leaves(hierarchy, request.n_segments), None
+            merges = hierarchy.merges_for(request.n_segments)
+        return Segmentation(
+            labels=hierarchy.labels_after(merges),
+            method="gbp, level by level",
+            iterations=rounds,
+            _evidence=RegionEvidence(hierarchy, objects, picture.mask),
+            _image=shown.pixels,
+        )
+
+    def _check(self, request: Request) -> None:
+        if request.method not in (None, "gbp"):
+            raise ValueError(f"a level-by-level model uses gbp, and cannot use {request.method}")
+        if request.device != "cpu":
+            raise ValueError(
+                "a level-by-level model runs on the CPU; for a GPU use the model 'paper'"
+            )
+        if request.sweeps:
+            raise ValueError("sweeps applies to models on pixels, not to a level-by-level model")
+
+    def _adapted(
+        self, picture: Picture, request: Request, sample: np.ndarray | None = None
+    ) -> Picture:
+        spacing, channels = self._surveyor.spacing, len(self._surveyor.whitening.centre)
+        if self._photos and channels == 3 and len(picture.shape) == 2:
+            picture = as_three_channels(picture, sample)
+        require_layout(picture, len(spacing), channels)
+        if request.spacing and not self._photos:
+            ratios = np.divide(request.spacing, spacing)
+            if ratios.max() > _MOST_STRETCH * ratios.min():
+                raise ValueError(
+                    f"the model is for spacing in the ratio {_ratio(spacing)}, but this image has "
+                    f"{_ratio(request.spacing)}; resample it, or learn with its spacing"
+                )
+        return filled(picture)
+
+    def _hierarchy(
+        self, picture: Picture, request: Request, features: FeatureMap | None
+    ) -> tuple[Hierarchy, np.ndarray | None, int]:
+        copies = pyramid(picture, PHOTO_AREA, request.spacing) if self._photos else [picture.pixels]
+        small = picture if len(copies) == 1 else Picture(copies[-1], None)
+        min_size = self._min_size(picture.shape, small.shape, request)
+        leaves, regions = self._survey(small, request.workers, features)
+        first, second, levels, rounds = self._merges(regions)
+        sizes = regions.sums[:, SIZE]
+        if len(copies) == 1:
+            objects = regions.sums[:, MAP_SUMS + OBJECT] if self._surveyor.smallest_object else None
+            hierarchy = spanning_hierarchy(leaves, sizes, first, second, levels, min_size)
+            return hierarchy, None if objects is None else objects.copy(), rounds
+        coarse = spanning_hierarchy(leaves, sizes, first, second, levels, 0)
+        labels = enlarged(leaves, copies, request.workers)
+        return redrawn(coarse, labels, picture.mask, min_size), None, rounds
+
+    def _min_size(self, shape: tuple[int, ...], shrunk: tuple[int, ...], request: Request) -> int:
+        if request.min_size is not None:
+            return request.min_size
+        speck = min(_SPECK, math.prod(shrunk) // 100)
+        return self._surveyor.smallest_object or speck * math.prod(shape) // math.prod(shrunk)
+
+    def _survey(
+        self, picture: Picture, workers: int, features: FeatureMap | None = None
+    ) -> tuple[np.ndarray, Regions]:
+        if self._encoder is not None and features is None:
+            features = self._encoder(picture.pixels, workers)
+        return self._surveyor.survey(picture, workers, features)
+
+    def _merges(self, regions: Regions) -> Merges:
+        merges = merge_all(regions, partial(judge.affinities, self._judge))
+        return merges._replace(levels=np.interp(merges.levels, KNOTS, self._calibration))
+
+    def _fields(self) -> Fields:
+        whitening, contours, spacing, smallest_object, follows_steps = self._surveyor
+        return {
+            "dimensions": len(spacing),
+            "channels": len(whitening.centre),
+            "spacing": list(spacing),
+            "photos": self._photos,
+            "smallest_object": smallest_object or 0,
+            "follows_steps": follows_steps,
+            "held_out": self.held_out,
+            "calibration": self._calibration.tolist(),
+            "centre": whitening.centre.tolist(),
+            "mixing": whitening.mixing.tolist(),
+            "contours": [layer_fields(layer) for layer in contours],
+            "judge": [layer_fields(layer) for layer in self._judge],
+            **({"features": encoder_fields(self._encoder)} if self._encoder else {}),
+        }
+
+    @classmethod
+    def _from_fields(cls, fields: Fields, functions: Functions) -> Self:
+        ndim = whole_field(fields, "dimensions", 2, 3)
+        channels = whole_field(fields, "channels", 1, MAX_CHANNELS)
+        spacing = relative_spacing(number_field(fields, "spacing", (ndim,)).tolist(), ndim)
+        calibration = number_field(fields, "calibration", KNOTS.shape)
+        if (np.diff([0, *calibration, 1]) < 0).any():
+            raise ValueError("it is damaged: 'calibration' must rise from 0 to 1")
+        photos = field(fields, "photos", bool)
+        if photos and ndim == 3:
+            raise ValueError("it is damaged: 'photos' cannot be true in 3D")
+        whitening = Whitening(
+            number_field(fields, "centre", (channels,)).astype(np.float32),
+            number_field(fields, "mixing", (channels, channels)).astype(np.float32),
+        )
+        shapes, encoder = layer_shapes(channels, spacing), None
+        if "features" in fields:
+            if not (photos and channels == 3 and spacing == (1, 1)):
+                raise ValueError("it is damaged: 'features' are only for RGB photos")
+            shapes, encoder = [HINT_SHAPE, *shapes], read_encoder(field(fields, "features", dict))
+        contours = read_layers(fields, "contours", shapes)
+        smallest_object = whole_field(fields, "smallest_object", 0) or None
+        scores = field(fields, "held_out", dict)
+        return cls(
+            held_out={name: float(number_field(scores, name)) for name in scores},
+            _surveyor=Surveyor(
+                whitening, contours, spacing, smallest_object, field(fields, "follows_steps", bool)
+            ),
+            _judge=read_layers(fields, "judge", judge.shapes(cue_count(encoder is not None))),
+            _calibration=calibration,
+            _photos=photos,
+            _encoder=encoder,
+        )
+
+    def __repr__(self) -> str:
+        layout = describe_layout(len(self._surveyor.spacing), len(self._surveyor.whitening.centre))
+        scores = "".join(f", held-out {name} {score:.3f}" for name, score in self.held_out.items())
+        source = f", with features from {self._encoder.source}" if self._encoder else ""
+        return (
+            f"<Model: level by level, for {'photos' if self._photos else layout}{source}{scores}>"
+        )
+
+
+def _ratio(spacing: tuple[float, ...]) -> str:
+    return ":".join(f"{size:.3g}" for size in spacing)
+
+
+def _with_enough_leaves(hierarchy: Hierarchy, count: int) -> Hierarchy:
+    """Where the picture has too little detail for `count` segments, split its leaves in blocks."""
+    finer, leaves = hierarchy, hierarchy.leaves
+    block = 1 << max(leaves.shape).bit_length()
+    while finer.n_leaves < count and block > 1:
+        block //= 2
+        finer = redrawn(hierarchy, leaves, leaves > 0, 0, block)
+    return finer

@@ -1,0 +1,198 @@
+"""The paper's learned model: W = Σ α_k f_k between pixels, and one typical cut."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from typicalcut.algorithms.affinity_learning.basis import (
+    Cue,
+    built_in_cues,
+    cue_planes,
+    function_name,
+    user_cue,
+)
+from typicalcut.algorithms.affinity_learning.likelihood import Q, fit
+from typicalcut.algorithms.affinity_learning.operating import Operating, choose_operating, shifted
+from typicalcut.algorithms.affinity_learning.samples import make_samples
+from typicalcut.foundations.checks import relative_spacing
+from typicalcut.foundations.graph import GridGraph, axis_offsets
+from typicalcut.foundations.pixels import Picture
+from typicalcut.foundations.segmentation import Segmentation
+from typicalcut.workflows.learning.examples import Example
+from typicalcut.workflows.models.model import (
+    Fields,
+    Functions,
+    Model,
+    Request,
+    describe_layout,
+    field,
+    number_field,
+    require_layout,
+    whole_field,
+)
+from typicalcut.workflows.models.paper import area_of, cut_pixels, cut_to_count, speck_size
+
+Basis = str | Callable[..., Any] | Sequence[str | Callable[..., Any]]
+
+_MAX_CHANNELS = 4096
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class SingleLevelModel(Model):
+    """Affinities between neighbouring pixels, learned by maximum likelihood.
+
+    Attributes
+    ----------
+    alpha : dict
+        The weight of each basis function, by name.
+    converged : bool
+        Whether the optimiser settled before its limit.
+    iterations : int
+        How many steps it took.
+    training_covering : float
+        How well the model segments the images that it learned from.
+    """
+
+    _kind = "single-level"
+
+    alpha: dict[str, float]
+    converged: bool
+    iterations: int
+    training_covering: float
+    _names: tuple[str, ...]
+    _functions: tuple[Callable[..., Any], ...]
+    _channels: int
+    _spacing: tuple[float, ...]
+    _operating: Operating
+
+    def _segment(
+        self, picture: Picture, request: Request, noise: float | None = None
+    ) -> Segmentation:
+        require_layout(picture, len(self._spacing), self._channels)
+        cues = _cues(self._names, self._functions, self._channels)
+        alpha = shifted(np.array([self.alpha[cue.name] for cue in cues]), self._operating.repulsion)
+        weights = np.zeros((len(picture.shape), *picture.shape), np.float32)
+        every_cue = cue_planes(cues, picture, request.spacing or self._spacing, noise)
+        for weight, planes in zip(alpha.tolist(), every_cue, strict=True):
+            weights += np.multiply(planes, weight, out=planes)
+        graph = GridGraph(weights, axis_offsets(len(weights)), picture.mask)
+        if request.min_size is None:
+            request = request._replace(min_size=self._min_size(area_of(picture), request))
+        cut_at = partial(cut_pixels, graph, Q, request)
+        return cut_to_count(cut_at, self._operating.temperature, request.n_segments)
+
+    def _min_size(self, area: int, request: Request) -> int:
+        return min(self._operating.min_size, speck_size(area, request.n_segments))
+
+    def _fields(self) -> Fields:
+        return {
+            "dimensions": len(self._spacing),
+            "channels": self._channels,
+            "spacing": list(self._spacing),
+            "basis": list(self._names),
+            "functions": [function_name(function) for function in self._functions],
+            "alpha": self.alpha,
+            **self._operating._asdict(),
+            "converged": self.converged,
+            "iterations": self.iterations,
+            "training_covering": self.training_covering,
+        }
+
+    @classmethod
+    def _from_fields(cls, fields: Fields, functions: Functions) -> Self:
+        ndim = whole_field(fields, "dimensions", 2, 3)
+        channels = whole_field(fields, "channels", 1, _MAX_CHANNELS)
+        names = tuple(map(str, field(fields, "basis", list)))
+        own = _matching(field(fields, "functions", list), functions)
+        alpha, wanted = field(fields, "alpha", dict), [c.name for c in _cues(names, own, channels)]
+        if set(alpha) != set(wanted):
+            raise ValueError("it is damaged: 'alpha' does not have one entry per basis function")
+        temperature = float(number_field(fields, "temperature"))
+        if temperature <= 0:
+            raise ValueError(f"it is damaged: 'temperature' cannot be {temperature}")
+        repulsion = float(number_field(fields, "repulsion"))
+        return cls(
+            alpha={name: float(number_field(alpha, name)) for name in wanted},
+            converged=field(fields, "converged", bool),
+            iterations=whole_field(fields, "iterations", 0),
+            training_covering=float(number_field(fields, "training_covering")),
+            _names=names,
+            _functions=own,
+            _channels=channels,
+            _spacing=relative_spacing(number_field(fields, "spacing", (ndim,)).tolist(), ndim),
+            _operating=Operating(repulsion, temperature, whole_field(fields, "min_size", 0)),
+        )
+
+    def __repr__(self) -> str:
+        return (
+            f"<Model: {len(self.alpha)} basis functions for "
+            f"{describe_layout(len(self._spacing), self._channels)}, "
+            f"{'converged' if self.converged else 'not converged'} after {self.iterations} "
+            f"iterations, training covering {self.training_covering:.3f}>"
+        )
+
+
+def learn_single_level(
+    examples: Sequence[Example],
+    basis: Basis,
+    spacing: Sequence[float] | None,
+    workers: int,
+    report: Callable[[str], object],
+) -> SingleLevelModel:
+    items = list(basis) if isinstance(basis, list | tuple) else [basis]
+    if not items or not all(isinstance(item, str) or callable(item) for item in items):
+        raise TypeError(f"basis must be a name, a function, or a list of those, not {basis!r}")
+    names = tuple(item for item in items if isinstance(item, str))
+    functions = tuple(item for item in items if callable(item))
+    picture = examples[0].picture
+    channels, spacing = picture.pixels.shape[-1], relative_spacing(spacing, len(picture.shape))
+    cues = _cues(names, functions, channels)
+
+    report("measuring the basis functions")
+    # A user's function need not be safe to call from two threads.
+    samples = make_samples(examples, cues, spacing, 1 if functions else workers)
+    alpha, converged, steps = fit(samples, [cue.reluctance for cue in cues], workers, report)
+    operating, covering = choose_operating(samples, alpha, workers, report)
+    return SingleLevelModel(
+        alpha={cue.name: weight for cue, weight in zip(cues, alpha.tolist(), strict=True)},
+        converged=converged,
+        iterations=steps,
+        training_covering=covering,
+        _names=names,
+        _functions=functions,
+        _channels=channels,
+        _spacing=spacing,
+        _operating=operating,
+    )
+
+
+def _cues(names: Sequence[str], functions: Functions, channels: int) -> list[Cue]:
+    cues = built_in_cues(names, channels)
+    for function in functions:
+        name = plain = function_name(function)
+        taken, number = {cue.name for cue in cues}, 1
+        while name in taken:
+            number += 1
+            name = f"{plain} ({number})"
+        cues.append(user_cue(name, function))
+    return cues
+
+
+def _matching(saved: list[Any], given: Functions) -> tuple[Callable[..., Any], ...]:
+    """The functions that a file names. Namesakes, such as lambdas, are taken in order."""
+    spare, found = list(given), []
+    for name in saved:
+        function = next((one for one in spare if function_name(one) == name), None)
+        if function is None:
+            raise ValueError(
+                f"it needs your basis function {name}, since a file holds no code; "
+                "in Python, pass that to load_model(path, basis=[...])"
+            )
+        spare.remove(function)
+        found.append(function)
+    return tuple(found)
