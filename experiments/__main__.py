@@ -1,4 +1,4 @@
-"""`python -m experiments [NAME ...]` redoes the pictures and figures of docs/paper.md."""
+"""`python -m experiments [NAME ...]` redoes the pictures and figures of docs/method/paper.md."""
 
 import sys
 

@@ -18,10 +18,10 @@ def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def run_page(name):
+def run_page(name, until=None):
     """Run the `python` and `sh` blocks in order, and return the variables that they leave."""
     variables = {}
-    text = (DOCS / name).read_text(encoding="utf-8")
+    text = (DOCS / name).read_text(encoding="utf-8").split(until or "\0")[0]
     for language, code in re.findall(r"^```(python|sh)\n(.*?)^```", text, re.M | re.S):
         if language == "python":
             exec(compile(code, name, "exec"), variables)
@@ -33,7 +33,7 @@ def run_page(name):
 
 
 def test_tutorial(capsys):
-    variables = run_page("tutorial.md")
+    variables = run_page("teaching.md", "## From Python")
     assert "instance F1 0." in capsys.readouterr().out
 
     found = tc.read_labels("results/field15.labels.png")
@@ -47,7 +47,7 @@ def test_tutorial(capsys):
 
 
 def test_seeds():
-    variables = run_page("seeds.md")
+    variables = run_page("correcting.md", "## In napari")
     assert variables["shared"].n_segments == variables["corrected"].n_segments == 2
     assert (variables["disc"] == (variables["image"] == 200)).mean() > 0.99
 
