@@ -47,16 +47,16 @@ def main():
     model = tc.load_model("photo")
     taught = scenes(*read_split(folder("bsds500"), "train"))
     images, truths = read_split(folder("bsds500"), "val")
-    unseen = [teaching.make_lesson(model._surveyor, scene) for scene in scenes(images, truths)]
+    unseen = [teaching.make_lesson(model.surveyor, scene) for scene in scenes(images, truths)]
     print(f"\n### Inference, mean ± spread of {SEEDS} judges\n")
     print("| | Covering | PRI | VI | Log-loss of p |\n|---|---|---|---|---|")
     for name, settings in ROWS.items():
         figures = []
         with patch.multiple(levels, **settings):
             for seed in range(SEEDS):
-                views = partial(lesson, model._surveyor, taught, seed)
+                views = partial(lesson, model.surveyor, taught, seed)
                 layers = teaching.teach(views, 200, FROM_MANY_IMAGES, 2, lambda *_: None)
-                results = [tc.segment(x, model=replace(model, _judge=layers)) for x in images]
+                results = [tc.segment(x, model=replace(model, judge=layers)) for x in images]
                 best = tc.metrics.evaluate(results, truths, levels=LEVELS).best_common
                 figures.append([best.covering, best.pri, best.vi, log_loss(layers, unseen)])
         cells = map("{:.3f} ± {:.3f}".format, np.mean(figures, 0), np.std(figures, 0, ddof=1))

@@ -134,7 +134,7 @@ def test_a_damaged_model_is_refused(tmp_path, damage):
 
 
 def test_sums_stay_those_of_the_merged_regions():
-    leaves, regions = tc.load_model("photo")._surveyor.survey(Picture(SMALL, None), 1)
+    leaves, regions = tc.load_model("photo").surveyor.survey(Picture(SMALL, None), 1)
     for level in merge_levels(regions, lambda r: -r.borders[:, sums.BORDER_MAPS]):
         regions = level.regions
         np.testing.assert_array_equal(regions.sums[:, sums.SIZE], np.bincount(leaves.ravel()))

@@ -21,6 +21,10 @@ __all__ = ["TypicalCutLoss", "correlations"]
 _OBJECTIVES = ("marginals", "likelihood")
 
 
+def __dir__() -> list[str]:
+    return __all__
+
+
 def correlations(
     weights: Tensor,
     *,

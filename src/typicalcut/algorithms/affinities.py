@@ -1,5 +1,7 @@
 """Graphs whose weights say how alike neighbouring pixels are."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from typing import NamedTuple

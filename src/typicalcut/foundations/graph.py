@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from typicalcut.foundations.checks import real_array
+from typicalcut.foundations.wording import counted
 
 Offset = tuple[int, ...]
 
@@ -39,6 +40,7 @@ class Graph(ABC):
 
     shape: tuple[int, ...]
     mask: np.ndarray | None
+    repulsion: float  # for the package's own use: how far below 0 the weights reach, or else 0
 
     @staticmethod
     def from_grid(weights: Sequence[ArrayLike], *, mask: ArrayLike | None = None) -> Graph:
@@ -88,16 +90,13 @@ class Graph(ABC):
 
     @property
     def n_nodes(self) -> int:
+        """The number of nodes, masked ones included."""
         return math.prod(self.shape)
 
     @property
     @abstractmethod
-    def n_edges(self) -> int: ...
-
-    @property
-    @abstractmethod
-    def repulsion(self) -> float:
-        """How far below 0 the weights reach; 0 if none is negative."""
+    def n_edges(self) -> int:
+        """The number of edges, each counted once."""
 
     @abstractmethod
     def edges(self) -> Edges:
@@ -138,8 +137,12 @@ class Graph(ABC):
         require_finite(array)
         return array.astype(weight_type(array))
 
+    def __dir__(self) -> list[str]:
+        """What subclasses add is for the package's own use."""
+        return [*dir(Graph), "mask", "shape"]
+
     def __repr__(self) -> str:
-        return f"<Graph: {'×'.join(map(str, self.shape))} nodes, {self.n_edges:,} edges>"
+        return f"<Graph: {'×'.join(map(str, self.shape))} nodes, {counted(self.n_edges, 'edge')}>"
 
 
 class GridGraph(Graph):
@@ -162,7 +165,7 @@ class GridGraph(Graph):
         return np.array(self.offsets, np.int64) @ np.array(strides, np.int64)
 
     @cached_property
-    def repulsion(self) -> float:
+    def repulsion(self) -> float:  # type: ignore[override]
         return -float(self.planes().min(initial=0))
 
     @property
@@ -203,7 +206,7 @@ class ListGraph(Graph):
         return len(self._edges.weights)
 
     @cached_property
-    def repulsion(self) -> float:
+    def repulsion(self) -> float:  # type: ignore[override]
         return -float(self._edges.weights.min(initial=0))
 
     def edges(self) -> Edges:

@@ -82,7 +82,7 @@ class _LogOddsGraph(GridGraph):
         return self._planes[:, start:stop] * _STEP
 
     @cached_property
-    def repulsion(self) -> float:
+    def repulsion(self) -> float:  # type: ignore[override]
         return -float(self._planes.min(initial=0) * _STEP)
 
 

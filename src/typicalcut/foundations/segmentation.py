@@ -13,6 +13,7 @@ from typicalcut.foundations.checks import real_number, whole_number
 from typicalcut.foundations.graph import Graph, GridGraph, axis_offsets, ends
 from typicalcut.foundations.hierarchy import Hierarchy
 from typicalcut.foundations.seeds import checked_seeds, seeded_hierarchy, shared_out, strokes_of
+from typicalcut.foundations.wording import counted
 
 
 class Evidence:
@@ -57,6 +58,8 @@ class EdgeEvidence(Evidence):
 class Segmentation:
     """Segments, and how sure their boundaries are. A notebook shows it as a picture.
 
+    Get one from `segment` or a cut. The constructor is not public.
+
     Attributes
     ----------
     labels : ndarray of int32
@@ -91,6 +94,7 @@ class Segmentation:
 
     @cached_property
     def n_segments(self) -> int:
+        """The highest label."""
         return int(self.labels.max())
 
     @property
@@ -177,12 +181,10 @@ class Segmentation:
         return replace(self, labels=labels, ncut=self._evidence.ncut_of(labels), _seeded=seeded)
 
     def __repr__(self) -> str:
+        segments, shape = counted(self.n_segments, "segment"), "×".join(map(str, self.labels.shape))
         status = "converged" if self.converged else "not converged"
-        return (
-            f"<Segmentation: {self.n_segments:,} segments of "
-            f"{'×'.join(map(str, self.labels.shape))} by {self.method}, "
-            f"{status} after {self.iterations:,} iterations>"
-        )
+        run = f", {status} after {counted(self.iterations, 'iteration')}" if self.iterations else ""
+        return f"<Segmentation: {segments} of {shape} by {self.method}{run}>"
 
     def _repr_png_(self) -> bytes | None:
         from typicalcut.foundations.drawing import encode_png, preview

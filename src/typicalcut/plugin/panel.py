@@ -208,7 +208,7 @@ class Panel(widgets.Container):
 
         def finish(model: tc.Model) -> None:
             self._choose(model, "learned")
-            scores = getattr(model, "held_out", {}).items()
+            scores = model.held_out.items()
             notes = "".join(f" Held-out {name}: {score:.2f}." for name, score in scores)
             notes = notes.replace("_f1", " F1")
             self._say(f"Learned a model.{notes} Press Segment to try it, or save it.")

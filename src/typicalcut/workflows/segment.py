@@ -1,5 +1,7 @@
 """`segment`: from pixels to labels with nothing to tune."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Sequence
 from dataclasses import replace

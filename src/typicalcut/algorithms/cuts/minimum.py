@@ -1,5 +1,7 @@
 """The minimum cut: the lightest set of edges that parts a graph in two."""
 
+from __future__ import annotations
+
 import numpy as np
 
 from typicalcut.algorithms.cuts.pieces import laid_out, ranked_pieces, whole_part

@@ -1,5 +1,7 @@
 """The normalized cut: segments that are weakly tied to the rest, for their own weight."""
 
+from __future__ import annotations
+
 import numpy as np
 
 from typicalcut.algorithms.cuts.normalized_splits import Division, k_way, recursive

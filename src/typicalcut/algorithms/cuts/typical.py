@@ -1,5 +1,7 @@
 """The typical cut: keep the edges whose ends are more often together than apart."""
 
+from __future__ import annotations
+
 from functools import partial
 from typing import TypeGuard
 

@@ -1,5 +1,7 @@
 """Reading and writing label images, whose every value must survive exactly."""
 
+from __future__ import annotations
+
 import logging
 import os
 from collections.abc import Sequence

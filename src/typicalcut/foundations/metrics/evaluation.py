@@ -13,6 +13,8 @@ _POINTS_BETWEEN_LEVELS = 100
 class Evaluation:
     """The scores of a data set. It prints as a table.
 
+    Get one from `evaluate`. The constructor is not public.
+
     Attributes
     ----------
     best_common : Scores

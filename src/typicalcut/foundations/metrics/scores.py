@@ -41,6 +41,8 @@ def precision_recall_f(counts: np.ndarray) -> tuple[float, float, float]:
 class Scores:
     """How well labels agree with the truth. All but VI run from 0 to 1, where 1 is best.
 
+    Get them from `compare` or `evaluate`. The constructor is not public.
+
     Attributes
     ----------
     covering : float

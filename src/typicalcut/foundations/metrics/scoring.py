@@ -1,5 +1,7 @@
 """`compare` for one image and `evaluate` for a data set."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

@@ -1,5 +1,7 @@
 """`learn`: from labelled images to a model."""
 
+from __future__ import annotations
+
 import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -92,8 +94,7 @@ def learn(
     Returns
     -------
     Model
-        For `segment(image, model=...)`, with `save`. A level-by-level model has its scores in
-        `held_out`, and a single-level one has `alpha` and `converged`.
+        For `segment(image, model=...)`, with `save`.
     """
     if not (isinstance(progress, bool) or callable(progress)):
         raise TypeError(f"progress must be True, False or a function, not {progress!r}")

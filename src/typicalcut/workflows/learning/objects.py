@@ -63,10 +63,10 @@ def learn_objects(
         return _trained(novice, scenes, steps, workers, report)
     folds = run_all(fold, range(2), workers)
     level, scores = _validate(folds, halves[::-1], workers)
-    model = _trained(folds[0]._surveyor, scenes, steps, workers, report)
+    model = _trained(folds[0].surveyor, scenes, steps, workers, report)
     # Scale the odds so that the best level becomes one half.
     odds = KNOTS * (1 - level)
-    return replace(model, held_out=scores, _calibration=odds / (odds + (1 - KNOTS) * level))
+    return replace(model, held_out=scores, calibration=odds / (odds + (1 - KNOTS) * level))
 
 
 def _trained(
@@ -83,7 +83,7 @@ def _trained(
     patch = partial(draw, patch_side)
     course = Course(patch, steps, _DECAY, view, max(2, steps // 25), FROM_FEW_IMAGES, True)
     surveyor, judge = take_course(student, course, workers, report)
-    return RegionModel(_surveyor=surveyor, _judge=judge, _calibration=KNOTS, _photos=False)
+    return RegionModel(surveyor=surveyor, judge=judge, calibration=KNOTS, photos=False)
 
 
 def _draw(
@@ -171,7 +171,7 @@ def _validate(
     ]
     request = Request(None, None, None, None, max(1, workers // len(trials)))
     results = run_all(lambda trial: trial[0]._segment(trial[1].picture, request), trials, workers)
-    background = models[0]._surveyor.smallest_object is not None
+    background = models[0].surveyor.smallest_object is not None
     by_level = evaluate(
         results,
         [example.labellings for _, example in trials],

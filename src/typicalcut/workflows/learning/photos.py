@@ -71,11 +71,11 @@ def learn_photos(
     course = Course(patch, steps, _DECAY, view, max(2, steps // 10), aim)
     surveyor, judge = take_course(beginner(scenes, _SQUARE, None), course, workers, report)
     model = RegionModel(
-        _surveyor=surveyor, _judge=judge, _calibration=KNOTS, _photos=True, _encoder=encoder
+        surveyor=surveyor, judge=judge, calibration=KNOTS, photos=True, encoder=encoder
     )
     report("calibrating")
     counts = run_all(lambda scene: _agreement(model, scene), scenes, workers)
-    return replace(model, _calibration=_calibration(*np.sum(counts, axis=0)))
+    return replace(model, calibration=_calibration(*np.sum(counts, axis=0)))
 
 
 def _small_shape(rng: np.random.Generator) -> tuple[int, int, int]:

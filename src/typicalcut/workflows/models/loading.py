@@ -1,5 +1,7 @@
 """Finding a model by its name or its file."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -54,9 +56,9 @@ def load_model(
         raise TypeError(f"basis must be a list of functions, not {type(basis).__name__}")
     if features is not None:
         model = load_model(path, basis=basis)
-        if not (isinstance(model, RegionModel) and model._encoder):
+        if not (isinstance(model, RegionModel) and model.encoder):
             raise ValueError(f"{path} uses no pretrained features")
-        return replace(model, _encoder=model._encoder._replace(source=feature_source(features)))
+        return replace(model, encoder=model.encoder._replace(source=feature_source(features)))
     if isinstance(path, str) and path in _BUILT_IN:
         return _BUILT_IN[path]()
     try:

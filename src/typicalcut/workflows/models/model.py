@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import json
 import math
 import os
@@ -14,6 +15,7 @@ import numpy as np
 
 from typicalcut.foundations.pixels import Picture
 from typicalcut.foundations.segmentation import Segmentation
+from typicalcut.foundations.wording import counted
 
 FORMAT = "typicalcut model"
 VERSION = 1
@@ -35,10 +37,26 @@ class Request(NamedTuple):
     device: str = "cpu"
 
 
+@dataclasses.dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Model(ABC):
-    """A way to segment, for `segment(image, model=...)`. Get one from `learn` or `load_model`."""
+    """A way to segment, for `segment(image, model=...)`. Get one from `learn` or `load_model`.
+
+    Attributes
+    ----------
+    held_out : dict
+        Scores from cross-validation, by name; empty if there was none. Each fold saw half the
+        images, so they err on the poor side.
+    alpha : dict
+        The weight of each basis function, by name; empty unless the model is single-level.
+    converged : bool or None
+        Whether the search for `alpha` settled before its limit; None if there was none.
+    """
 
     _kind: ClassVar[str]
+
+    held_out: dict[str, float] = dataclasses.field(default_factory=dict)
+    alpha: dict[str, float] = dataclasses.field(default_factory=dict)
+    converged: bool | None = None
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, whole or not at all. `load_model` reads it back."""
@@ -63,6 +81,10 @@ class Model(ABC):
     def _segment(self, picture: Picture, request: Request) -> Segmentation:
         """Segment a picture whose exposure is still the user's."""
 
+    def __dir__(self) -> list[str]:
+        """What subclasses add is for the package's own use."""
+        return [*dir(Model), "alpha", "held_out"]
+
 
 def require_layout(picture: Picture, ndim: int, channels: int) -> None:
     """Refuse a picture that is unlike those which a model learned from."""
@@ -74,7 +96,7 @@ def require_layout(picture: Picture, ndim: int, channels: int) -> None:
 
 
 def describe_layout(ndim: int, channels: int) -> str:
-    return f"{ndim}D with {channels} channel{'' if channels == 1 else 's'}"
+    return f"{ndim}D with {counted(channels, 'channel')}"
 
 
 def read_fields(path: Path) -> Fields:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import dataclasses
 import math
+from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
@@ -46,32 +46,25 @@ _SPECK = 24  # pixels, at the size that the model works at
 _MOST_STRETCH = 1.5
 
 
-@dataclasses.dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class RegionModel(Model):
-    """A contour network, and a judge of which touching regions belong together.
-
-    Attributes
-    ----------
-    held_out : dict
-        Scores from cross-validation. Each fold saw half the images, so they err on the poor side.
-    """
+    """A contour network, and a judge of which touching regions belong together."""
 
     _kind = "level-by-level"
 
-    held_out: dict[str, float] = dataclasses.field(default_factory=dict)
-    _surveyor: Surveyor
-    _judge: list[Layer]
-    _calibration: np.ndarray  # the level that each of KNOTS becomes; rising
-    _photos: bool
-    _encoder: Encoder | None = None
+    surveyor: Surveyor
+    judge: list[Layer]
+    calibration: np.ndarray  # the level that each of KNOTS becomes; rising
+    photos: bool
+    encoder: Encoder | None = None
 
     def _segment(
         self, picture: Picture, request: Request, features: FeatureMap | None = None
     ) -> Segmentation:
         """Learning has the picture's `features` at hand, and passes them to save time."""
-        self._check(request)
-        shown = well_exposed(picture) if self._photos else normalised(picture)
-        adapted = self._adapted(shown, request)
+        self.check(request)
+        shown = well_exposed(picture) if self.photos else normalised(picture)
+        adapted = self.adapted(shown, request)
         hierarchy, objects, rounds = self._hierarchy(adapted, request, features)
         merges = hierarchy.merges_at(0.5)
         if request.n_segments is not None:
@@ -86,7 +79,7 @@ class RegionModel(Model):
             _image=shown.pixels,
         )
 
-    def _check(self, request: Request) -> None:
+    def check(self, request: Request) -> None:
         if request.method not in (None, "gbp"):
             raise ValueError(f"a level-by-level model uses gbp, and cannot use {request.method}")
         if request.device != "cpu":
@@ -96,14 +89,14 @@ class RegionModel(Model):
         if request.sweeps:
             raise ValueError("sweeps applies to models on pixels, not to a level-by-level model")
 
-    def _adapted(
+    def adapted(
         self, picture: Picture, request: Request, sample: np.ndarray | None = None
     ) -> Picture:
-        spacing, channels = self._surveyor.spacing, len(self._surveyor.whitening.centre)
-        if self._photos and channels == 3 and len(picture.shape) == 2:
+        spacing, channels = self.surveyor.spacing, len(self.surveyor.whitening.centre)
+        if self.photos and channels == 3 and len(picture.shape) == 2:
             picture = as_three_channels(picture, sample)
         require_layout(picture, len(spacing), channels)
-        if request.spacing and not self._photos:
+        if request.spacing and not self.photos:
             ratios = np.divide(request.spacing, spacing)
             if ratios.max() > _MOST_STRETCH * ratios.min():
                 raise ValueError(
@@ -115,53 +108,53 @@ class RegionModel(Model):
     def _hierarchy(
         self, picture: Picture, request: Request, features: FeatureMap | None
     ) -> tuple[Hierarchy, np.ndarray | None, int]:
-        copies = pyramid(picture, PHOTO_AREA, request.spacing) if self._photos else [picture.pixels]
+        copies = pyramid(picture, PHOTO_AREA, request.spacing) if self.photos else [picture.pixels]
         small = picture if len(copies) == 1 else Picture(copies[-1], None)
-        min_size = self._min_size(picture.shape, small.shape, request)
-        leaves, regions = self._survey(small, request.workers, features)
-        first, second, levels, rounds = self._merges(regions)
+        min_size = self.min_size(picture.shape, small.shape, request)
+        leaves, regions = self.survey(small, request.workers, features)
+        first, second, levels, rounds = self.merges(regions)
         sizes = regions.sums[:, SIZE]
         if len(copies) == 1:
-            objects = regions.sums[:, MAP_SUMS + OBJECT] if self._surveyor.smallest_object else None
+            objects = regions.sums[:, MAP_SUMS + OBJECT] if self.surveyor.smallest_object else None
             hierarchy = spanning_hierarchy(leaves, sizes, first, second, levels, min_size)
             return hierarchy, None if objects is None else objects.copy(), rounds
         coarse = spanning_hierarchy(leaves, sizes, first, second, levels, 0)
         labels = enlarged(leaves, copies, request.workers)
         return redrawn(coarse, labels, picture.mask, min_size), None, rounds
 
-    def _min_size(self, shape: tuple[int, ...], shrunk: tuple[int, ...], request: Request) -> int:
+    def min_size(self, shape: tuple[int, ...], shrunk: tuple[int, ...], request: Request) -> int:
         if request.min_size is not None:
             return request.min_size
         speck = min(_SPECK, math.prod(shrunk) // 100)
-        return self._surveyor.smallest_object or speck * math.prod(shape) // math.prod(shrunk)
+        return self.surveyor.smallest_object or speck * math.prod(shape) // math.prod(shrunk)
 
-    def _survey(
+    def survey(
         self, picture: Picture, workers: int, features: FeatureMap | None = None
     ) -> tuple[np.ndarray, Regions]:
-        if self._encoder is not None and features is None:
-            features = self._encoder(picture.pixels, workers)
-        return self._surveyor.survey(picture, workers, features)
+        if self.encoder is not None and features is None:
+            features = self.encoder(picture.pixels, workers)
+        return self.surveyor.survey(picture, workers, features)
 
-    def _merges(self, regions: Regions) -> Merges:
-        merges = merge_all(regions, partial(judge.affinities, self._judge))
-        return merges._replace(levels=np.interp(merges.levels, KNOTS, self._calibration))
+    def merges(self, regions: Regions) -> Merges:
+        merges = merge_all(regions, partial(judge.affinities, self.judge))
+        return merges._replace(levels=np.interp(merges.levels, KNOTS, self.calibration))
 
     def _fields(self) -> Fields:
-        whitening, contours, spacing, smallest_object, follows_steps = self._surveyor
+        whitening, contours, spacing, smallest_object, follows_steps = self.surveyor
         return {
             "dimensions": len(spacing),
             "channels": len(whitening.centre),
             "spacing": list(spacing),
-            "photos": self._photos,
+            "photos": self.photos,
             "smallest_object": smallest_object or 0,
             "follows_steps": follows_steps,
             "held_out": self.held_out,
-            "calibration": self._calibration.tolist(),
+            "calibration": self.calibration.tolist(),
             "centre": whitening.centre.tolist(),
             "mixing": whitening.mixing.tolist(),
             "contours": [layer_fields(layer) for layer in contours],
-            "judge": [layer_fields(layer) for layer in self._judge],
-            **({"features": encoder_fields(self._encoder)} if self._encoder else {}),
+            "judge": [layer_fields(layer) for layer in self.judge],
+            **({"features": encoder_fields(self.encoder)} if self.encoder else {}),
         }
 
     @classmethod
@@ -189,22 +182,20 @@ class RegionModel(Model):
         scores = field(fields, "held_out", dict)
         return cls(
             held_out={name: float(number_field(scores, name)) for name in scores},
-            _surveyor=Surveyor(
+            surveyor=Surveyor(
                 whitening, contours, spacing, smallest_object, field(fields, "follows_steps", bool)
             ),
-            _judge=read_layers(fields, "judge", judge.shapes(cue_count(encoder is not None))),
-            _calibration=calibration,
-            _photos=photos,
-            _encoder=encoder,
+            judge=read_layers(fields, "judge", judge.shapes(cue_count(encoder is not None))),
+            calibration=calibration,
+            photos=photos,
+            encoder=encoder,
         )
 
     def __repr__(self) -> str:
-        layout = describe_layout(len(self._surveyor.spacing), len(self._surveyor.whitening.centre))
+        layout = describe_layout(len(self.surveyor.spacing), len(self.surveyor.whitening.centre))
         scores = "".join(f", held-out {name} {score:.3f}" for name, score in self.held_out.items())
-        source = f", with features from {self._encoder.source}" if self._encoder else ""
-        return (
-            f"<Model: level by level, for {'photos' if self._photos else layout}{source}{scores}>"
-        )
+        source = f", with features from {self.encoder.source}" if self.encoder else ""
+        return f"<Model: level by level, for {'photos' if self.photos else layout}{source}{scores}>"
 
 
 def _ratio(spacing: tuple[float, ...]) -> str:

@@ -44,60 +44,46 @@ _MAX_CHANNELS = 4096
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class SingleLevelModel(Model):
-    """Affinities between neighbouring pixels, learned by maximum likelihood.
-
-    Attributes
-    ----------
-    alpha : dict
-        The weight of each basis function, by name.
-    converged : bool
-        Whether the optimiser settled before its limit.
-    iterations : int
-        How many steps it took.
-    training_covering : float
-        How well the model segments the images that it learned from.
-    """
+    """Affinities between neighbouring pixels, learned by maximum likelihood."""
 
     _kind = "single-level"
 
-    alpha: dict[str, float]
-    converged: bool
-    iterations: int
-    training_covering: float
-    _names: tuple[str, ...]
-    _functions: tuple[Callable[..., Any], ...]
-    _channels: int
-    _spacing: tuple[float, ...]
-    _operating: Operating
+    iterations: int  # of the optimiser
+    training_covering: float  # how well it segments the images that it learned from
+    names: tuple[str, ...]
+    functions: tuple[Callable[..., Any], ...]
+    channels: int
+    spacing: tuple[float, ...]
+    operating: Operating
 
     def _segment(
         self, picture: Picture, request: Request, noise: float | None = None
     ) -> Segmentation:
-        require_layout(picture, len(self._spacing), self._channels)
-        cues = _cues(self._names, self._functions, self._channels)
-        alpha = shifted(np.array([self.alpha[cue.name] for cue in cues]), self._operating.repulsion)
+        require_layout(picture, len(self.spacing), self.channels)
+        cues = _cues(self.names, self.functions, self.channels)
+        alpha = shifted(np.array([self.alpha[cue.name] for cue in cues]), self.operating.repulsion)
         weights = np.zeros((len(picture.shape), *picture.shape), np.float32)
-        every_cue = cue_planes(cues, picture, request.spacing or self._spacing, noise)
+        every_cue = cue_planes(cues, picture, request.spacing or self.spacing, noise)
         for weight, planes in zip(alpha.tolist(), every_cue, strict=True):
             weights += np.multiply(planes, weight, out=planes)
         graph = GridGraph(weights, axis_offsets(len(weights)), picture.mask)
         if request.min_size is None:
-            request = request._replace(min_size=self._min_size(area_of(picture), request))
+            request = request._replace(min_size=self.min_size(area_of(picture), request))
         cut_at = partial(cut_pixels, graph, Q, request)
-        return cut_to_count(cut_at, self._operating.temperature, request.n_segments)
+        return cut_to_count(cut_at, self.operating.temperature, request.n_segments)
 
-    def _min_size(self, area: int, request: Request) -> int:
-        return min(self._operating.min_size, speck_size(area, request.n_segments))
+    def min_size(self, area: int, request: Request) -> int:
+        return min(self.operating.min_size, speck_size(area, request.n_segments))
 
     def _fields(self) -> Fields:
         return {
-            "dimensions": len(self._spacing),
-            "channels": self._channels,
-            "spacing": list(self._spacing),
-            "basis": list(self._names),
-            "functions": [function_name(function) for function in self._functions],
+            "dimensions": len(self.spacing),
+            "channels": self.channels,
+            "spacing": list(self.spacing),
+            "basis": list(self.names),
+            "functions": [function_name(function) for function in self.functions],
             "alpha": self.alpha,
-            **self._operating._asdict(),
+            **self.operating._asdict(),
             "converged": self.converged,
             "iterations": self.iterations,
             "training_covering": self.training_covering,
@@ -121,17 +107,17 @@ class SingleLevelModel(Model):
             converged=field(fields, "converged", bool),
             iterations=whole_field(fields, "iterations", 0),
             training_covering=float(number_field(fields, "training_covering")),
-            _names=names,
-            _functions=own,
-            _channels=channels,
-            _spacing=relative_spacing(number_field(fields, "spacing", (ndim,)).tolist(), ndim),
-            _operating=Operating(repulsion, temperature, whole_field(fields, "min_size", 0)),
+            names=names,
+            functions=own,
+            channels=channels,
+            spacing=relative_spacing(number_field(fields, "spacing", (ndim,)).tolist(), ndim),
+            operating=Operating(repulsion, temperature, whole_field(fields, "min_size", 0)),
         )
 
     def __repr__(self) -> str:
         return (
             f"<Model: {len(self.alpha)} basis functions for "
-            f"{describe_layout(len(self._spacing), self._channels)}, "
+            f"{describe_layout(len(self.spacing), self.channels)}, "
             f"{'converged' if self.converged else 'not converged'} after {self.iterations} "
             f"iterations, training covering {self.training_covering:.3f}>"
         )
@@ -163,11 +149,11 @@ def learn_single_level(
         converged=converged,
         iterations=steps,
         training_covering=covering,
-        _names=names,
-        _functions=functions,
-        _channels=channels,
-        _spacing=spacing,
-        _operating=operating,
+        names=names,
+        functions=functions,
+        channels=channels,
+        spacing=spacing,
+        operating=operating,
     )
 
 

@@ -59,7 +59,7 @@ class _Pyramid(NamedTuple):
         """The pixels of each of `footprints(box)`, from the image's own."""
         assert self.footing.exposure
         sample = self.footing.exposure(self.footing.sample.pixels)
-        copies = [self.model._adapted(self.footing(pixels), self.request, sample).pixels]
+        copies = [self.model.adapted(self.footing(pixels), self.request, sample).pixels]
         for part, shapes in zip(self.footprints(box)[1:], pairwise(self.shapes), strict=True):
             copies.append(shrink_window(copies[-1], part, *shapes[::-1]))
         return copies
@@ -73,8 +73,8 @@ def photo_in_tiles(
     held = sum(is_large)
     pyramid = _Pyramid(model, footing.exposed(measure_stretch), request, shapes[: held + 1])
     copies = resizing.shrunk(_held_copy(pyramid, source, shelf), shapes[held + 1 :])
-    leaves, regions = model._survey(Picture(copies[-1], None), source.workers)
-    first, second, levels, rounds = model._merges(regions)
+    leaves, regions = model.survey(Picture(copies[-1], None), source.workers)
+    first, second, levels, rounds = model.merges(regions)
     coarse = spanning_hierarchy(leaves, regions.sums[:, SIZE], first, second, levels, 0)
     leaves = resizing.enlarged(leaves, copies, source.workers)
 
@@ -91,7 +91,7 @@ def photo_in_tiles(
     origins = label_table(joined.regions, joined.notes["origins"], count)
     levels = coarse.joining_levels(origins[first], origins[second])
     order = np.argsort(levels, kind="stable")
-    min_size = model._min_size(source.shape, shapes[-1], request)
+    min_size = model.min_size(source.shape, shapes[-1], request)
     hierarchy = spanning_hierarchy(
         origins[:0], joined.sizes, first[order], second[order], levels[order], min_size
     )
@@ -104,7 +104,7 @@ def _held_copy(pyramid: _Pyramid, source: Source, shelf: Shelf) -> np.ndarray:
     side = max(1, int(SIDES[2] / max(np.divide(source.shape, shape))))
     tiles = [t._replace(window=pyramid.footprints(t.core)[0]) for t in cut_tiles(shape, 0, side)]
     source.map("shrinking", partial(_shrink, pyramid, shelf), shelf.missing("small", tiles))
-    pixels = np.empty((*shape, len(pyramid.model._surveyor.whitening.centre)), np.uint8)
+    pixels = np.empty((*shape, len(pyramid.model.surveyor.whitening.centre)), np.uint8)
     for tile in tiles:
         pixels[tile.core] = shelf.load("small", tile)["pixels"]
     return pixels

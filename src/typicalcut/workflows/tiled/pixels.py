@@ -62,12 +62,12 @@ def _paper_cut(limit: int, temperature: float, picture: Picture, request: Reques
 def single_level_in_tiles(
     model: SingleLevelModel, source: Source, footing: Footing, shelf: Shelf, request: Request
 ) -> Outcome:
-    speck = model._min_size(math.prod(source.shape), request)
+    speck = model.min_size(math.prod(source.shape), request)
     sample, before, bounding = footing.sample
     noise = noise_unit(deviation(np.abs(sample.astype(np.float32) - before)), sample, bounding)
     cut = partial(model._segment, noise=noise)
     outcome = _in_tiles(source, footing, shelf, request, cut, speck, _CUE_REACH)
-    return outcome._replace(temperature=model._operating.temperature)
+    return outcome._replace(temperature=model.operating.temperature)
 
 
 def _in_tiles(

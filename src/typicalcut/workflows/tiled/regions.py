@@ -37,8 +37,8 @@ def regions_in_tiles(
     tiles = cut_tiles(source.shape, MARGINS[len(source.shape)])
     joined = survey_tiles(source, shelf, tiles, task)
     members, regions = _graph(joined, tiles)
-    first, second, levels, rounds = model._merges(regions)
-    min_size = model._min_size(source.shape, source.shape, request)
+    first, second, levels, rounds = model.merges(regions)
+    min_size = model.min_size(source.shape, source.shape, request)
     hierarchy = spanning_hierarchy(
         members[:0], joined.sizes, members[first], members[second], levels, min_size
     )
@@ -86,14 +86,14 @@ def _part(
     model: RegionModel, footing: Footing, request: Request, tile: Tile, pixels: np.ndarray
 ) -> Part:
     splitter = _Splitter(tile)
-    leaves, split = model._surveyor.survey(
-        model._adapted(footing(pixels), request), 1, split=splitter
+    leaves, split = model.surveyor.survey(
+        model.adapted(footing(pixels), request), 1, split=splitter
     )
     # A cue compares each region with the area of all. A last, lone one stands for those unseen.
     window = merged(split, splitter.origins, splitter.count + 2)
     unseen = math.prod(tile.image_shape) / leaves.size - 1
     window.sums[-1, SIZE] = window.sums[1:, SIZE].sum() * unseen
-    first, second, levels, _ = model._merges(
+    first, second, levels, _ = model.merges(
         window._replace(contacts=np.stack([window.first, window.second], axis=1))
     )
     sure = levels <= SURE

@@ -76,7 +76,7 @@ def segment_in_tiles(
     request = fitted(request, source.shape, spacing)._replace(workers=1)
     model = chosen_model(model, source.shape, request)
     if isinstance(model, RegionModel):
-        model._check(request)
+        model.check(request)
     elif request.n_segments:
         raise ValueError("in tiles, n_segments needs a level-by-level model")
     if output is not None and "://" in os.fspath(output):
@@ -139,16 +139,16 @@ def _require_fit(model: Model, shape: tuple[int, ...], request: Request) -> None
     """Refuse the wrong model before any earlier output is replaced."""
     pixel = Picture(np.zeros(shape, np.uint8), None)
     if isinstance(model, RegionModel):
-        model._adapted(pixel, request)
+        model.adapted(pixel, request)
     elif isinstance(model, SingleLevelModel):
-        require_layout(pixel, len(model._spacing), model._channels)
+        require_layout(pixel, len(model.spacing), model.channels)
 
 
 def _segment(
     model: Model, source: Source, footing: Footing, shelf: Shelf, request: Request
 ) -> Outcome:
     if isinstance(model, RegionModel):
-        in_tiles = photo_in_tiles if model._photos else regions_in_tiles
+        in_tiles = photo_in_tiles if model.photos else regions_in_tiles
         return in_tiles(model, source, footing, shelf, request)
     if isinstance(model, SingleLevelModel):
         return single_level_in_tiles(model, source, footing, shelf, request)
