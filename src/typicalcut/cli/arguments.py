@@ -34,5 +34,8 @@ def probability(text: str) -> float:
 
 def add_workers(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--workers", type=positive, metavar="N", help="threads to use (default: one per core)"
+        "--workers",
+        type=positive,
+        metavar="N",
+        help="threads to use; results do not depend on it (default: one per core)",
     )

@@ -40,12 +40,12 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
         help="how far apart boundaries may be (default: 0.75%% of the diagonal)",
     )
     add("--no-boundaries", action="store_true", help="skip the boundary scores, the slowest")
-    add("--csv", type=Path, metavar="FILE", help="write a row for each picture and level")
+    add("--csv", type=Path, metavar="FILE.csv", help="write a row for each picture and level")
     arguments.add_workers(parser)
 
     add = parser.add_argument_group("scoring across levels").add_argument
     add("--segment", action="store_true", help="RESULTS holds pictures: segment them first")
-    add("--model", metavar="FILE", help="segment with this model; implies --segment")
+    add("--model", metavar="FILE", help="segment with this model; implies `--segment`")
     add("--levels", type=_levels, metavar="A,B,...", help="where to cut (default: 0.1 to 0.9)")
     add("--spacing", type=arguments.spacing, metavar="Z,Y,X", help="as for `typicalcut segment`")
     return parser

@@ -37,9 +37,22 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
     add("-o", "--output", required=True, type=Path, metavar="FILE", help="the model, as JSON")
     add("--background", type=int, metavar="LABEL", help='the label that means "no object"')
     add("--ignore", type=int, metavar="LABEL", help='the label that means "not labelled"')
-    add("--photos", action="store_true", help="the pictures are photographs; takes minutes")
-    add("--features", metavar="NAME", help="with --photos: a DINOv2 network's hub name or folder")
-    add("--steps", type=arguments.positive, metavar="N", help="how long to train")
+    add(
+        "--photos",
+        action="store_true",
+        help="the pictures are photographs; needs many, and takes minutes",
+    )
+    add(
+        "--features",
+        metavar="NAME",
+        help="with `--photos`, add the features of this DINOv2 network: its hub name, or a folder",
+    )
+    add(
+        "--steps",
+        type=arguments.positive,
+        metavar="N",
+        help="how long to train (default: 700, or 6,000 for photos)",
+    )
     add(
         "--basis",
         type=_basis,
@@ -50,7 +63,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
         "--spacing",
         type=arguments.spacing,
         metavar="Z,Y,X",
-        help="a voxel's size (default: the files')",
+        help="the size of a voxel, or Y,X of a pixel (default: the first that a file states)",
     )
     arguments.add_workers(parser)
     return parser

@@ -24,41 +24,81 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
         epilog="The exit status is 1 if any picture failed. The others are still segmented.",
     )
     add = parser.add_argument
-    add("inputs", nargs="+", type=Path, metavar="INPUT", help="a picture, or a folder to search")
+    add(
+        "inputs",
+        nargs="+",
+        type=Path,
+        metavar="INPUT",
+        help="a picture, a Zarr, or a folder to search",
+    )
     add("-o", "--output", required=True, type=Path, metavar="FOLDER", help="where results go")
     add("--redo", action="store_true", help="segment even the pictures that are up to date")
     arguments.add_workers(parser)
 
     add = parser.add_argument_group("segmentation").add_argument
-    add("--model", metavar="FILE", help="a model from `typicalcut learn`, `photo-deep` or `paper`")
-    add("--method", default="typical", choices=_METHODS, help="which cut (default: typical)")
-    add("--n-segments", type=arguments.positive, metavar="N", help="make exactly N segments")
-    add("--min-size", type=arguments.positive, metavar="PIXELS", help="absorb smaller segments")
+    add(
+        "--model",
+        metavar="FILE",
+        help="a model from `typicalcut learn`, or a built-in one: `photo` (the default in 2D), "
+        "`photo-deep` or `paper` (the default for volumes); for a file so named, write `./paper`",
+    )
+    add(
+        "--method",
+        default="typical",
+        choices=_METHODS,
+        metavar="NAME",
+        help="`typical` (the default); `gbp`, `mcmc`, `regions` or `exact` for the paper's "
+        "typical cut with that inference; or `normalized`, `recursive` or `minimum` for the other "
+        "cuts, which give two segments by default",
+    )
+    add(
+        "--n-segments",
+        type=arguments.positive,
+        metavar="N",
+        help="make exactly N segments (default: the picture decides)",
+    )
+    add(
+        "--min-size",
+        type=arguments.positive,
+        metavar="PIXELS",
+        help="absorb smaller segments (default: scales with the picture)",
+    )
     add(
         "--spacing",
         type=arguments.spacing,
         metavar="Z,Y,X",
-        help="a voxel's size (default: the file's)",
+        help="the size of a voxel, or Y,X of a pixel, in any unit (default: each file's own)",
     )
-    add("--device", default="cpu", help="`cuda` runs the sweeps of a model on pixels on a GPU")
-    add("--mask", type=Path, metavar="FILE", help="leave out the pixels that are black in FILE")
+    add(
+        "--device",
+        default="cpu",
+        help="`cuda` or `cuda:N` runs the sweeps of `paper` or a single-level model on a GPU, "
+        "in 2D (default: cpu)",
+    )
+    add(
+        "--mask",
+        type=Path,
+        metavar="FILE",
+        help="in every picture, give label 0 to the pixels that are black or transparent in FILE",
+    )
     add(
         "--seeds",
         type=Path,
         metavar="FILE",
-        help="strokes, as labels with 0 for unmarked; every pixel goes to one",
+        help="strokes for every picture, as labels with 0 for unmarked; each pixel goes to one",
     )
     add(
         "--level",
         type=arguments.probability,
         metavar="P",
-        help="keep the boundaries likelier than P (default: 0.5); --seeds then only corrects them",
+        help="keep the boundaries likelier than P, so higher is coarser (default: 0.5); "
+        "with it, `--seeds` only corrects the segments that it touches",
     )
 
     add = parser.add_argument_group("more results").add_argument
-    add("--boundaries", action="store_true", help="the probability of a boundary at each pixel")
-    add("--mean-colors", action="store_true", help="each segment filled with its mean colour")
-    add("--csv", action="store_true", help="a table with a row per segment")
+    add("--boundaries", action="store_true", help="draw each pixel's probability of a boundary")
+    add("--mean-colors", action="store_true", help="draw each segment in its mean colour")
+    add("--csv", action="store_true", help="write a table with a row per segment")
 
     add = parser.add_argument_group("images larger than memory").add_argument
     add("--tiled", action="store_true", help="read TIFFs in tiles, as Zarr always is")
