@@ -113,4 +113,4 @@ def test_learning_needs_one_ratio(monkeypatch, capsys):
     assert main(command) == 1
     assert "c.tif has spacing 4,0.5,0.25, but in/b.tif has 2,0.5,0.25" in capsys.readouterr().err
     assert main([*command, "--spacing", "3,1,1", "--photos", "--ignore", "0"]) == 0
-    assert seen[-1] == learn.LearnOptions(ignore=True, photos=True, spacing=(3, 1, 1))
+    assert seen[-1] == learn.LearnOptions(photos=True, spacing=(3, 1, 1))

@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
+from scenes import shadow_scene
 from scipy import ndimage
 
 import typicalcut as tc
+from typicalcut.workflows.learning.background import with_single_objects, zero_surrounds_objects
+from typicalcut.workflows.learning.examples import as_examples
 
 
 def field(seed, shape=(96, 96), radius=9, count=9):
@@ -133,9 +136,40 @@ def test_cells_in_thick_slices_from_boundary_probabilities():
     assert set(model.held_out) == {"covering", "vi"}
 
 
-def test_a_likely_background_is_pointed_out():
-    with pytest.warns(UserWarning, match="background=0"):
-        tc.learn(*fields(1), steps=1)
+def test_a_label_0_around_the_objects_is_the_background():
+    with pytest.warns(UserWarning, match="learned as the background"):
+        guessed = tc.learn(*fields(1), steps=2)
+    assert guessed._fields() == tc.learn(*fields(1), background=0, steps=2)._fields()
+    assert tc.segment(
+        field(5)[0], model=tc.learn(*fields(1), background=None, steps=2)
+    ).labels.all()
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_label_0_among_others_is_no_background(seed):
+    image, cells, _ = shadow_scene(seed)
+    assert not zero_surrounds_objects(as_examples(image, cells - 1, None, "auto"))
+
+
+def test_a_wide_background_does_not_hide_merged_objects(monkeypatch):
+    monkeypatch.setattr("typicalcut.workflows.learning.learn.OBJECT_STEPS", 2)
+    truth = np.pad(field(0, shape=(64, 64), count=8)[1], 100)
+    with pytest.warns(UserWarning, match="learned as the background"):
+        assert "instance_f1" in tc.learn((truth > 0) * 200, truth).held_out
+
+
+def test_a_black_and_white_mask_teaches_what_numbered_objects_do():
+    image, truth = field(0)
+    apart = ndimage.label(truth)[0]
+    models = [tc.learn(image, x, background=0, steps=2) for x in (apart, (apart > 0) * 255)]
+    assert apart.max() > 3 and models[0]._fields() == models[1]._fields()
+
+
+def test_an_object_in_two_parts_stays_one():
+    image, truth = field(0)
+    truth[:, 48] = 0
+    examples = as_examples(image, truth, None, "auto")
+    assert with_single_objects(examples) is examples
 
 
 def test_a_model_for_photos_takes_any_size_and_grey():

@@ -35,7 +35,13 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
     add("images", type=Path, metavar="IMAGES", help="a picture, or a folder of them")
     add("labels", type=Path, metavar="LABELS", help="their label files, or folders of masks")
     add("-o", "--output", required=True, type=Path, metavar="FILE", help="the model, as JSON")
-    add("--background", type=int, metavar="LABEL", help='the label that means "no object"')
+    add(
+        "--background",
+        type=_background,
+        default="auto",
+        metavar="LABEL",
+        help='the label that means "no object", or none (default: 0, if it surrounds the others)',
+    )
     add("--ignore", type=int, metavar="LABEL", help='the label that means "not labelled"')
     add(
         "--photos",
@@ -69,6 +75,15 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
     return parser
 
 
+def _background(text: str) -> int | str | None:
+    if text in ("auto", "none"):
+        return None if text == "none" else text
+    try:
+        return int(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number, auto or none") from None
+
+
 def _basis(text: str) -> list[str]:
     names = [name.strip() for name in text.split(",")]
     if unknown := [name for name in names if name not in _BASES]:
@@ -79,18 +94,18 @@ def _basis(text: str) -> list[str]:
 def run(options: argparse.Namespace) -> int:
     from typicalcut.cli.pairing import pair_files
     from typicalcut.foundations.parallel import resolve_workers
-    from typicalcut.workflows.learning.learn import LearnOptions, learn_from
+    from typicalcut.workflows.learning.learn import LearnOptions, background_choice, learn_from
     from typicalcut.workflows.models.encoder_fields import feature_source
 
-    if options.background is not None and options.background == options.ignore:
+    label, given = background_choice(options.background)
+    if label is not None and label == options.ignore:
         raise ValueError(f"--background and --ignore cannot both be {options.ignore}")
     pairs = pair_files(options.images, options.labels)
     _prepare_output(options.output, [path for image, labels in pairs for path in (image, *labels)])
-    examples, spacings = _read_examples(pairs, options.ignore, options.background)
+    examples, spacings = _read_examples(pairs, options.ignore, label)
     choices = LearnOptions(
         basis=options.basis,
-        background=options.background is not None,
-        ignore=options.ignore is not None,
+        background=given,
         photos=options.photos,
         steps=options.steps,
         spacing=options.spacing or _common_spacing(spacings),

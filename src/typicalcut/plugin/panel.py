@@ -18,7 +18,11 @@ from typicalcut.plugin.jobs import Jobs, Report
 from typicalcut.plugin.layers import MADE_HERE, ResultLayers, full_size, layout
 
 _MODEL_FILES = "Models (*.json)"
-_ZERO_MEANS = {"background": {"background": 0}, "not labelled": {"ignore": 0}, "a segment": {}}
+_ZERO_MEANS: dict[str, dict[str, int | None]] = {
+    "background": {"background": 0},
+    "not labelled": {"ignore": 0},
+    "a segment": {"background": None},
+}
 
 
 class Panel(widgets.Container):

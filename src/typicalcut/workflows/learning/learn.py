@@ -6,33 +6,39 @@ import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
-
-import numpy as np
-from scipy import ndimage
+from typing import Literal, NamedTuple
 
 from typicalcut.foundations.blas import one_blas_thread
 from typicalcut.foundations.checks import relative_spacing, whole_number
+from typicalcut.foundations.metrics.scoring import compare
 from typicalcut.foundations.parallel import resolve_workers
 from typicalcut.foundations.pixels import ChannelAxis
+from typicalcut.workflows.learning.background import with_single_objects, zero_surrounds_objects
 from typicalcut.workflows.learning.course import Report
 from typicalcut.workflows.learning.examples import UNLABELLED, Example, Images, as_examples
 from typicalcut.workflows.learning.objects import OBJECT_STEPS, learn_objects
 from typicalcut.workflows.learning.photos import PHOTO_STEPS, learn_photos
 from typicalcut.workflows.models.encoder_fields import feature_source
-from typicalcut.workflows.models.model import Model
+from typicalcut.workflows.models.model import Model, Request
 from typicalcut.workflows.models.region_model import MAX_CHANNELS
 from typicalcut.workflows.models.single_level import Basis, learn_single_level
 
 Progress = bool | Callable[[str], object]
 
-_EXPLAINED = 0.97  # covering
+_EXPLAINED = 0.97
+_ZERO_AS_BACKGROUND = (
+    "label 0 surrounds the others, so it is learned as the background; give background=0 to "
+    'confirm that, or ignore=0 if it means "not labelled"'
+)
+_ZERO_AS_SEGMENT = (
+    "colour alone explains these labels, so the model finds every region, and the one around the "
+    "objects gets a label too; give background=0 if that one should come out as 0"
+)
 
 
 class LearnOptions(NamedTuple):
     basis: Basis | None = None
-    background: bool = False  # whether that label was given
-    ignore: bool = False
+    background: bool | None = None  # whether label 0 is one; None leaves it to the labels
     photos: bool = False
     steps: int | None = None
     spacing: Sequence[float] | None = None
@@ -44,7 +50,7 @@ def learn(
     labels: Images,
     *,
     basis: Basis | None = None,
-    background: int | None = None,
+    background: int | Literal["auto"] | None = "auto",
     ignore: int | None = None,
     photos: bool = False,
     features: str | os.PathLike[str] | None = None,
@@ -70,8 +76,9 @@ def learn(
         A function takes an image with white at 1 and its channels last. It returns a value or
         a vector per pixel, whose differences are used, or a value per edge, as a grid `Graph`
         or the list that `Graph.from_grid` takes.
-    background : int, optional
-        The label that means "no object". It is learned, and comes out as 0.
+    background : int, None or "auto"
+        The label that means "no object". It is learned, and comes out as 0. "auto" takes label 0
+        if it surrounds the others, and None says that objects fill the images.
     ignore : int, optional
         The label that means "not labelled".
     photos : bool
@@ -99,17 +106,23 @@ def learn(
     if not (isinstance(progress, bool) or callable(progress)):
         raise TypeError(f"progress must be True, False or a function, not {progress!r}")
     source = None if features is None else feature_source(features)
-    examples = as_examples(images, labels, ignore, channel_axis, background)
-    options = LearnOptions(
-        basis, background is not None, ignore is not None, photos, steps, spacing, source
-    )
+    label, given = background_choice(background)
+    examples = as_examples(images, labels, ignore, channel_axis, label)
+    options = LearnOptions(basis, given, photos, steps, spacing, source)
     return learn_from(examples, options, progress, resolve_workers(workers))
+
+
+def background_choice(background: int | Literal["auto"] | None) -> tuple[int | None, bool | None]:
+    """The label if one was given, and `LearnOptions.background`."""
+    if isinstance(background, str) and background == "auto":
+        return None, None
+    return background, background is not None
 
 
 def learn_from(
     examples: Sequence[Example], options: LearnOptions, progress: Progress, workers: int
 ) -> Model:
-    basis, background, ignore, photos, steps, spacing, features = options
+    basis, background, photos, steps, spacing, features = options
     if steps is not None:
         steps = whole_number("steps", steps, minimum=1)
     if basis is not None and (background or photos or steps):
@@ -125,13 +138,7 @@ def learn_from(
         raise ValueError(
             f"the images have {picture.pixels.shape[-1]} channels, and the limit is {MAX_CHANNELS}"
         )
-    _require_labels(examples, background)
-    if not (background or ignore or photos) and _zero_looks_like_background(examples):
-        warnings.warn(
-            "label 0 looks like a background, but is being learned as one more segment; "
-            'give background=0 if it means "no object", or ignore=0 if it means "not labelled"',
-            stacklevel=3,
-        )
+    _require_labels(examples, bool(background))
 
     with _reporting(progress) as report, one_blas_thread():
         if basis is not None:
@@ -139,12 +146,18 @@ def learn_from(
         sizes = relative_spacing(spacing, len(picture.shape))
         if photos:
             return learn_photos(examples, sizes, steps or PHOTO_STEPS, workers, report, features)
-        if not (background or steps) and (
-            simple := _simple_model(examples, spacing, workers, report)
-        ):
+        guessed = background is None and zero_surrounds_objects(examples)
+        if background or guessed:
+            examples = with_single_objects(examples)
+        simple = None if background or steps else _simple_model(examples, spacing, workers, report)
+        if simple and (not guessed or _finds_each_object(simple, examples, workers)):
+            if guessed:
+                warnings.warn(_ZERO_AS_SEGMENT, stacklevel=3)
             return simple
+        if guessed:
+            warnings.warn(_ZERO_AS_BACKGROUND, stacklevel=3)
         steps = steps or OBJECT_STEPS
-        return learn_objects(examples, sizes, background, steps, workers, report)
+        return learn_objects(examples, sizes, background or guessed, steps, workers, report)
 
 
 def _require_labels(examples: Sequence[Example], background: bool) -> None:
@@ -177,14 +190,14 @@ def _simple_model(
     return model
 
 
-def _zero_looks_like_background(examples: Sequence[Example]) -> bool:
-    """Whether label 0 surrounds the other labels, in most labellings that have several."""
-    votes = []
-    for labels in (labels for example in examples[:20] for labels in example.labellings[:1]):
-        beside = np.unique(labels[ndimage.binary_dilation(labels == 0)])
-        if labels.max() >= 3:
-            votes.append(np.count_nonzero(beside > 0) >= 0.8 * labels.max())
-    return 2 * sum(votes) > len(votes)
+def _finds_each_object(model: Model, examples: Sequence[Example], workers: int) -> bool:
+    """Covering alone cannot tell, since a wide background outweighs the objects."""
+    request = Request(None, None, None, None, workers)
+    results = (model._segment(example.picture, request) for example in examples)
+    return all(
+        compare(result.labels, example.labellings, ignore=UNLABELLED).instance_f1 >= _EXPLAINED
+        for result, example in zip(results, examples, strict=True)
+    )
 
 
 @contextmanager

@@ -1,0 +1,53 @@
+"""Objects on a background: telling whether labels have one, and one object from the next."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import ndimage
+
+from typicalcut.foundations.graph import axis_offsets, ends
+from typicalcut.workflows.learning.examples import Example
+
+_IN_ONE_PIECE = 0.8  # Where labels name single objects, more of their pixels are than this.
+_SURROUNDED = 0.6  # of the objects' outlines
+
+
+def with_single_objects(examples: Sequence[Example]) -> Sequence[Example]:
+    """Where a label marks many objects, as in a black and white mask, give each its own."""
+    split = [[_pieces(labels) for labels in example.labellings] for example in examples]
+    largest = total = 0
+    for example, labellings in zip(examples, split, strict=True):
+        for labels, pieces in zip(example.labellings, labellings, strict=True):
+            owners, found = labels[labels > 0], pieces[labels > 0]
+            sizes = np.zeros(owners.max(initial=0) + 1, np.int64)
+            np.maximum.at(sizes, owners, np.bincount(found)[found])
+            largest, total = largest + sizes.sum(), total + owners.size
+    if largest >= _IN_ONE_PIECE * total:
+        return examples
+    return [old._replace(labellings=new) for old, new in zip(examples, split, strict=True)]
+
+
+def _pieces(labels: np.ndarray) -> np.ndarray:
+    """Only the background parts a label; an object may go on under unlabelled pixels."""
+    islands, count = ndimage.label(labels != 0)
+    pieces, objects = labels.copy(), labels > 0
+    pairs = labels[objects].astype(np.int64) * (count + 1) + islands[objects]
+    pieces[objects] = np.unique(pairs, return_inverse=True)[1] + 1
+    return pieces
+
+
+def zero_surrounds_objects(examples: Sequence[Example]) -> bool:
+    """Whether it does in most of the labellings that have several objects."""
+    labellings = (_pieces(example.labellings[0]) for example in examples[:20])
+    votes = [_share_beside_zero(labels) > _SURROUNDED for labels in labellings if labels.max() >= 3]
+    return 2 * sum(votes) > len(votes)
+
+
+def _share_beside_zero(labels: np.ndarray) -> float:
+    beside_zero = beside_objects = 0
+    for offset in axis_offsets(labels.ndim):
+        a, b = (labels[side] for side in ends(labels.shape, offset))
+        lower = np.minimum(a, b)[a != b]
+        beside_zero += int((lower == 0).sum())
+        beside_objects += 2 * int((lower > 0).sum())
+    return beside_zero / max(beside_zero + beside_objects, 1)
