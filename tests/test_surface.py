@@ -14,7 +14,7 @@ SIGNATURES = {
     "segment": "image, *, model=None, method='typical', n_segments=None, min_size=None, "
     "mask=None, seeds=None, spacing=None, channel_axis='auto', sweeps=None, output=None, "
     "workers=None, device='cpu'",
-    "learn": "images, labels, *, basis=None, background=None, ignore=None, photos=False, "
+    "learn": "images, labels, *, basis=None, background='auto', ignore=None, photos=False, "
     "features=None, steps=None, spacing=None, channel_axis='auto', progress=False, workers=None",
     "load_model": "path, *, basis=(), features=None",
     "color_affinity": "image, *, epsilon=1.0, radius=1.0, spacing=None, mask=None, "
