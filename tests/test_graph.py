@@ -67,3 +67,8 @@ def test_affinities_made_band_by_band_match_stored_ones():
     stored = tc.Graph.from_grid(lazy.to_grid(), mask=mask)
     a, b = (tc.typical_cut(graph, temperature=0.07, max_iterations=10) for graph in (lazy, stored))
     np.testing.assert_array_equal(a.correlations.edges().weights, b.correlations.edges().weights)
+
+
+def test_an_infinite_label_is_refused():
+    with pytest.raises(ValueError, match="whole numbers"):
+        tc.color_affinity(np.zeros((2, 2))).cut_value([[0, 0], [1, np.inf]])

@@ -6,7 +6,7 @@ the one on its right. Entries whose partner lies outside are ignored.
 
 import math
 
-from typicalcut.foundations.checks import positive_number, whole_number
+from typicalcut.foundations.checks import label_options, positive_number, whole_number
 from typicalcut.foundations.extras import require
 
 require("torch", "torch")
@@ -86,8 +86,7 @@ class TypicalCutLoss(torch.nn.Module):
         super().__init__()
         if objective not in _OBJECTIVES:
             raise ValueError(f"objective must be 'marginals' or 'likelihood', not {objective!r}")
-        if not (ignore is None or type(ignore) is int):
-            raise TypeError(f"ignore must be a whole number, not {ignore!r}")
+        label_options(None, ignore)
         self.objective, self.ignore, self.fuse = objective, ignore, fuse
         self.q = whole_number("q", q, minimum=2)
         self.sweeps = whole_number("sweeps", sweeps, minimum=0)

@@ -1,7 +1,8 @@
 """Checks on arguments, for use at the public boundary."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from numbers import Integral, Real
 
 import numpy as np
@@ -35,6 +36,15 @@ def positive_number(name: str, value: object) -> float:
     return number
 
 
+def label_options(background: object, ignore: object) -> None:
+    """The labels that mean "no object" and "not labelled". Either may be None."""
+    for name, label in (("background", background), ("ignore", ignore)):
+        if isinstance(label, bool) or not isinstance(label, Integral | None):
+            raise TypeError(f"{name} must be a label, such as 0, not {label!r}")
+    if background is not None and background == ignore:
+        raise ValueError(f"label {ignore} cannot be both the background and ignored")
+
+
 def is_lazy(value: object) -> bool:
     """Whether this is a Dask or Zarr array, or wraps the former. It imports neither."""
     if type(value).__module__.partition(".")[0] == "zarr":
@@ -53,6 +63,16 @@ def real_array(name: str, value: ArrayLike) -> np.ndarray:
         found = type(value).__name__ if array.ndim == 0 else f"an array of {array.dtype}"
         raise TypeError(f"{name} must be an array of real numbers, not {found}")
     return array
+
+
+def require_whole(name: str, array: np.ndarray) -> None:
+    if array.dtype.kind == "f" and not (np.isfinite(array) & (array == np.floor(array))).all():
+        raise ValueError(f"{name} must be whole numbers, not fractions, NaN or infinity")
+
+
+def guess_channel_axis(shape: tuple[int, ...]) -> int | None:
+    """Where an array has its channels, if neither the user nor its file says."""
+    return -1 if len(shape) == 4 or (len(shape) == 3 and shape[-1] <= 4) else None
 
 
 def node_shape(name: str, shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -85,3 +105,14 @@ def relative_spacing(spacing: Sequence[float] | None, ndim: int) -> tuple[float,
         raise ValueError(f"spacing must have {ndim} numbers, one per axis, not {spacing!r}")
     sizes = [positive_number("spacing", size) for size in spacing]
     return tuple(size / min(sizes) for size in sizes)
+
+
+@contextmanager
+def blaming(subject: object) -> Iterator[None]:
+    """Start the message of any check that fails in here with `subject`."""
+    try:
+        yield
+    except TypeError as error:
+        raise TypeError(f"{subject}: {error}") from None
+    except ValueError as error:
+        raise ValueError(f"{subject}: {error}") from None

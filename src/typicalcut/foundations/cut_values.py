@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from typicalcut.foundations.checks import real_array
+from typicalcut.foundations.checks import real_array, require_whole
 from typicalcut.foundations.compiling import kernel
 from typicalcut.foundations.graph import Edges, Graph
 
@@ -62,6 +62,5 @@ def _flat_labels(graph: Graph, labels: ArrayLike) -> np.ndarray:
     array = real_array("labels", labels)
     if array.shape not in (graph.shape, (graph.n_nodes,)):
         raise ValueError(f"labels have shape {array.shape}, but the graph has shape {graph.shape}")
-    if array.dtype.kind == "f" and not (array == np.round(array)).all():
-        raise ValueError("labels must be whole numbers, but some are fractions or NaN")
+    require_whole("labels", array)
     return array.ravel()

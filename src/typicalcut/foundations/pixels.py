@@ -7,7 +7,13 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from typicalcut.foundations.checks import boolean_mask, node_shape, real_array, whole_number
+from typicalcut.foundations.checks import (
+    boolean_mask,
+    guess_channel_axis,
+    node_shape,
+    real_array,
+    whole_number,
+)
 
 ChannelAxis = int | Literal["auto"] | None
 # Whether a test of values passes on every part of an image.
@@ -111,7 +117,7 @@ def _white(dtype: np.dtype, peak: float, everywhere: Everywhere) -> float:
 def channels_last(array: np.ndarray, channel_axis: ChannelAxis) -> np.ndarray:
     shape = array.shape
     if channel_axis == "auto":
-        channel_axis = -1 if array.ndim == 4 or (array.ndim == 3 and shape[-1] <= 4) else None
+        channel_axis = guess_channel_axis(shape)
     if channel_axis is None:
         array = array[..., None]
     else:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from typicalcut.foundations.checks import real_array
+from typicalcut.foundations.checks import real_array, require_whole
 from typicalcut.foundations.compiling import kernel
 from typicalcut.foundations.graph import GridGraph, axis_offsets, edges_present
 from typicalcut.foundations.hierarchy import Hierarchy
@@ -37,8 +37,7 @@ def checked_seeds(seeds: ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
     array = real_array("seeds", np.ma.filled(seeds, 0) if np.ma.isMaskedArray(seeds) else seeds)
     if array.shape != shape:
         raise ValueError(f"seeds has shape {array.shape}, but must have shape {shape}")
-    if array.dtype.kind == "f" and not (np.isfinite(array) & (array == array.round())).all():
-        raise ValueError("seeds must be whole numbers, and these include fractions or NaN")
+    require_whole("seeds", array)
     if array.min() < 0:
         raise ValueError("seeds cannot be negative: 0 is unmarked, and mask leaves pixels out")
     return array

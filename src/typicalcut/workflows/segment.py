@@ -20,6 +20,7 @@ from typicalcut.foundations.segmentation import Segmentation
 from typicalcut.workflows.choosing import OTHER_CUTS, chosen_model, fitted
 from typicalcut.workflows.models.loading import ModelLike, as_model
 from typicalcut.workflows.models.model import Request
+from typicalcut.workflows.models.paper import PaperModel
 
 METHODS = ("typical", "gbp", "mcmc", "regions", "exact", *OTHER_CUTS)
 
@@ -109,23 +110,22 @@ def segment(
     if seeds is not None:
         seeds = checked_seeds(seeds, picture.shape)
     request = fitted(request, picture.shape, spacing)
-    steps = request.spacing
     if method not in OTHER_CUTS:
         result = chosen_model(model, picture.shape, request)._segment(picture, request)
         if result._image is None:
             result = replace(result, _image=well_exposed(picture).pixels)
         return result if seeds is None else result.cut(seeds=seeds, n_segments=n_segments)
 
-    if seeds is not None:
-        raise ValueError(f"seeds apply to typical cuts, not to the {method} method")
-    if device != "cpu":
-        raise ValueError(f"device applies to typical cuts, not to the {method} method")
-    if min_size is not None:
-        raise ValueError(f"min_size applies to typical cuts, not to the {method} method")
-    if model is not None and as_model(model)._kind != "paper":
-        raise ValueError(f"a learned model applies to typical cuts, not to the {method} method")
+    for option, given in {
+        "seeds apply": seeds is not None,
+        "device applies": device != "cpu",
+        "min_size applies": min_size is not None,
+        "a learned model applies": not (model is None or isinstance(as_model(model), PaperModel)),
+    }.items():
+        if given:
+            raise ValueError(f"{option} to typical cuts, not to the {method} method")
     picture = well_exposed(picture)
-    graph = ColorGraph(picture, neighbourhood(picture.shape, 1, steps), epsilon=1)
+    graph = ColorGraph(picture, neighbourhood(picture.shape, 1, request.spacing), epsilon=1)
     return replace(_other_cut(graph, method, n_segments or 2, workers), _image=picture.pixels)
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from typicalcut.foundations.checks import node_shape
+from typicalcut.foundations.checks import guess_channel_axis, node_shape
 from typicalcut.foundations.files.ordinary import decode_ordinary
-from typicalcut.foundations.files.raster import Raster, check_size, guess_channel_axis
+from typicalcut.foundations.files.raster import Raster, check_size
 
 IMAGE_SUFFIXES = frozenset(
     {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff", ".webp", ".bmp", ".gif"}

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from typicalcut.foundations.checks import relative_spacing
+from typicalcut.foundations.checks import blaming, relative_spacing, require_whole
 from typicalcut.foundations.files.images import IMAGE_SUFFIXES, read_lossless
 from typicalcut.foundations.files.masks import read_mask_folder
 from typicalcut.foundations.files.matlab import decode_matlab
@@ -69,14 +69,12 @@ def read_labellings(path: str | os.PathLike[str]) -> list[np.ndarray]:
         return [read_mask_folder(Path(path))]
     is_matlab = Path(path).suffix.lower() == ".mat"
     raster = None if is_matlab else read_lossless(path, stored_values=True)
-    try:
+    with blaming(f"cannot read {path} as labels"):
         if raster is None:
             return [_as_integers(labels) for labels in decode_matlab(Path(path).read_bytes())]
         if raster.channel_axis is None or _is_npy_volume(path, raster.pixels):
             return [_as_integers(raster.pixels)]
         return [_as_integers(_labels_from_colors(raster.pixels))]
-    except ValueError as error:
-        raise ValueError(f"cannot read {path} as labels: {error}") from None
 
 
 def write_labels(
@@ -98,13 +96,11 @@ def write_labels(
         If the format cannot hold these labels.
     """
     path = Path(path)
-    try:
+    with blaming(f"cannot write {path}"):
         labels = _as_integers(np.asarray(labels))
         relative_spacing(spacing, labels.ndim)
         stated = None if spacing is None else Spacing(tuple(map(float, spacing)), True)
         data = encode_labels(labels, path.suffix.lower(), stated)
-    except ValueError as error:
-        raise ValueError(f"cannot write {path}: {error}") from None
     write_whole(path, data)
 
 
@@ -155,8 +151,7 @@ def _as_integers(labels: np.ndarray) -> np.ndarray:
         raise ValueError(f"labels must be an array of integers, not of {labels.dtype}")
     if labels.ndim not in (2, 3) or labels.size == 0:
         raise ValueError(f"labels must have two or three non-empty axes, not shape {labels.shape}")
-    if labels.dtype.kind == "f" and not (np.isfinite(labels) & (labels == np.floor(labels))).all():
-        raise ValueError("labels must be whole numbers, and these include fractions or NaN")
+    require_whole("labels", labels)
     lowest, highest = int(labels.min()), int(labels.max())
     for dtype in (np.int32, np.int64):
         if np.iinfo(dtype).min <= lowest and highest <= np.iinfo(dtype).max:

@@ -7,7 +7,8 @@ import numpy as np
 import tifffile
 import zarr
 
-from typicalcut.foundations.files.raster import Spacing, guess_channel_axis
+from typicalcut.foundations.checks import guess_channel_axis
+from typicalcut.foundations.files.raster import Spacing
 from typicalcut.foundations.files.spacing import in_one_unit, read_tiff_spacing
 
 

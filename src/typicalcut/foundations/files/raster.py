@@ -52,11 +52,6 @@ def check_size(shape: tuple[int, ...], dtype: np.dtype) -> None:
         )
 
 
-def guess_channel_axis(shape: tuple[int, ...]) -> int | None:
-    """Find the channels of an array whose file does not name its axes."""
-    return -1 if len(shape) == 4 or (len(shape) == 3 and shape[-1] <= 4) else None
-
-
 def turn_upright(pixels: np.ndarray, orientation: int, row_axis: int = 0) -> np.ndarray:
     """Apply an EXIF or TIFF orientation."""
     swap, flip_rows, flip_columns = _TURNS.get(orientation, (False, False, False))

@@ -8,10 +8,10 @@ import numpy as np
 import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
+from typicalcut.foundations.checks import guess_channel_axis
 from typicalcut.foundations.files.raster import (
     Raster,
     check_size,
-    guess_channel_axis,
     resolve_alpha,
     turn_spacing,
     turn_upright,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from typicalcut.foundations.checks import node_shape, real_array
+from typicalcut.foundations.checks import node_shape, real_array, require_whole
 from typicalcut.foundations.segmentation import Segmentation
 
 Labels = ArrayLike | Segmentation
@@ -32,14 +32,18 @@ class Labelling(NamedTuple):
 
 
 def as_labelling(name: str, labels: Labels) -> Labelling:
+    if np.ma.is_masked(labels):  # Its hidden values would be scored like any others.
+        raise ValueError(
+            f"{name} is a masked array; fill it with a label of its own, "
+            "which for the truth you can give as ignore"
+        )
     array = real_array(name, labels.labels if isinstance(labels, Segmentation) else labels)
     if not 1 <= array.ndim <= 3:
         raise ValueError(f"{name} must have one to three axes, not shape {array.shape}")
     shape, flat = node_shape(name, array.shape), array.ravel()
     ends = np.append(np.flatnonzero(flat[1:] != flat[:-1]), flat.size - 1)
     values, segments = np.unique(flat[ends], return_inverse=True)
-    if values.dtype.kind == "f" and not (np.isfinite(values) & (values == np.floor(values))).all():
-        raise ValueError(f"{name} must be whole numbers, not fractions or NaN")
+    require_whole(name, values)
     lengths = np.diff(ends, prepend=-1)
     return Labelling(shape, lengths.astype(np.int32), segments.astype(np.int32), values)
 

@@ -6,11 +6,10 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from numbers import Integral
 
 import numpy as np
 
-from typicalcut.foundations.checks import real_number
+from typicalcut.foundations.checks import blaming, label_options, real_number
 from typicalcut.foundations.metrics.boundaries import TrueBoundaries
 from typicalcut.foundations.metrics.evaluation import Evaluation
 from typicalcut.foundations.metrics.labelling import (
@@ -110,11 +109,8 @@ def evaluate(
     workers = resolve_workers(workers)
 
     def tally_image(index: int) -> list[Tally]:
-        try:
+        with blaming(f"image {index}"):
             return scorer.tally(results[index], truths[index], max(1, workers // len(results)))
-        except (TypeError, ValueError) as error:
-            kind = TypeError if isinstance(error, TypeError) else ValueError
-            raise kind(f"image {index}: {error}") from None
 
     images = run_all(tally_image, range(len(results)), workers)
     return scorer.pool({f"image {index}": tallies for index, tallies in enumerate(images)})
@@ -131,11 +127,7 @@ class Scorer:
     levels: Sequence[float] | None = None
 
     def __post_init__(self) -> None:
-        for name, label in (("background", self.background), ("ignore", self.ignore)):
-            if isinstance(label, bool) or not isinstance(label, Integral | None):
-                raise TypeError(f"{name} must be a label, such as 0, not {label!r}")
-        if self.background is not None and self.background == self.ignore:
-            raise ValueError(f"label {self.ignore} cannot be both the background and ignored")
+        label_options(self.background, self.ignore)
         if self.tolerance is not None and not real_number("tolerance", self.tolerance) >= 0:
             raise ValueError(f"tolerance must be at least 0 pixels, not {self.tolerance}")
 

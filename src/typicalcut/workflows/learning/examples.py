@@ -6,7 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from typicalcut.foundations.checks import real_array, whole_number
+from typicalcut.foundations.checks import (
+    blaming,
+    label_options,
+    real_array,
+    require_whole,
+)
 from typicalcut.foundations.pixels import ChannelAxis, Picture, as_picture
 from typicalcut.workflows.models.model import describe_layout
 
@@ -34,30 +39,24 @@ def as_examples(
     background: int | None = None,
 ) -> list[Example]:
     """A list or tuple of images holds several, and anything else is one image."""
-    if ignore is not None:
-        ignore = whole_number("ignore", ignore, minimum=-(2**63))
-    pairs: list[tuple[str, Any, Any]]
+    label_options(background, ignore)
     if not isinstance(images, list | tuple):
-        pairs = [("", images, labels)]
-    elif not images:
+        return [as_example(images, labels, ignore, channel_axis, background=background)]
+    if not images:
         raise ValueError("images is empty: give at least one")
-    elif not isinstance(labels, list | tuple):
+    if not isinstance(labels, list | tuple):
         raise TypeError("images is a list, so labels must be a list with an entry per image")
-    elif len(labels) != len(images):
+    if len(labels) != len(images):
         raise ValueError(
             f"images has {len(images)} entries but labels has {len(labels)}; "
             "several people's labels for one image go in a list of their own"
         )
-    else:
-        pairs = [(f"image {at}", *pair) for at, pair in enumerate(zip(images, labels, strict=True))]
     examples: list[Example] = []
-    for name, image, entry in pairs:
-        try:
+    for at, (image, entry) in enumerate(zip(images, labels, strict=True)):
+        with blaming(f"image {at}"):
             examples.append(
                 as_example(image, entry, ignore, channel_axis, *examples[:1], background=background)
             )
-        except (TypeError, ValueError) as error:
-            raise type(error)(f"{name}: {error}" if name else str(error)) from None
     return examples
 
 
@@ -71,11 +70,6 @@ def as_example(
     background: int | None = None,
 ) -> Example:
     """One image with a labelling or a list of them. Its layout must be that of `first`."""
-    if (
-        background is not None
-        and whole_number("background", background, minimum=-(2**63)) == ignore
-    ):
-        raise ValueError(f"label {ignore} cannot be both the background and ignored")
     picture = as_picture(image, None, channel_axis)
     if first is not None and _layout(picture) != _layout(first.picture):
         raise ValueError(
@@ -106,11 +100,7 @@ def _as_labelling(labels: Any, picture: Picture, ignore: int | None, zero: int) 
     if ignore is not None:
         labelled &= (values.astype(np.uint8) if values.dtype == bool else values) != ignore
     distinct, numbers = np.unique(values[labelled], return_inverse=True)
-    if (
-        values.dtype.kind == "f"
-        and not (np.isfinite(distinct) & (distinct == distinct.round())).all()
-    ):
-        raise ValueError("labels must be whole numbers, and these include fractions or NaN")
+    require_whole("labels", distinct)
     labelling = np.full(values.shape, UNLABELLED, np.int32)
     labelling[labelled] = (np.cumsum(distinct != zero) * (distinct != zero))[numbers]
     return labelling

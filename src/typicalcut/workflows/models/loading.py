@@ -9,6 +9,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from typicalcut.foundations.checks import blaming
 from typicalcut.workflows.models.encoder_fields import feature_source
 from typicalcut.workflows.models.model import Model, field, read_fields
 from typicalcut.workflows.models.paper import PaperModel
@@ -61,12 +62,10 @@ def load_model(
         return replace(model, encoder=model.encoder._replace(source=feature_source(features)))
     if isinstance(path, str) and path in _BUILT_IN:
         return _BUILT_IN[path]()
-    try:
+    with blaming(f"cannot read {path} as a model"):
         fields = read_fields(Path(path))
         kind = _kind_named(field(fields, "kind", str))
         return kind._from_fields(fields, [item for item in basis if callable(item)])
-    except ValueError as error:
-        raise ValueError(f"cannot read {path} as a model: {error}") from None
 
 
 def _kind_named(name: str) -> type[Model]:
