@@ -7,7 +7,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
-from typicalcut.foundations.drawing import encode_png, label_colors, mean_colors, overlay, preview
+from typicalcut.foundations.drawing import label_colors, mean_colors, overlay, preview
+from typicalcut.foundations.files.writing import encode_png
 from typicalcut.foundations.measurements import measure_segments
 
 YELLOW = (255, 235, 0)

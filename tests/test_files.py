@@ -13,14 +13,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps
 from scipy.io import savemat
 
-from typicalcut.foundations.files import (
-    raster,
-    read_image,
-    read_labellings,
-    read_labels,
-    write_labels,
-)
-from typicalcut.foundations.files.images import read_raster
+from typicalcut.foundations.files import raster
+from typicalcut.foundations.files.images import read_image, read_raster
+from typicalcut.foundations.files.labels import read_labellings, read_labels, write_labels
 from typicalcut.foundations.files.masks import read_mask
 from typicalcut.foundations.files.writing import write_whole
 

@@ -10,11 +10,11 @@ if TYPE_CHECKING:
     from typicalcut.algorithms.cuts.minimum import minimum_cut as minimum_cut
     from typicalcut.algorithms.cuts.normalized import normalized_cut as normalized_cut
     from typicalcut.algorithms.cuts.typical import typical_cut as typical_cut
-    from typicalcut.foundations.files import read_image as read_image
-    from typicalcut.foundations.files import read_labellings as read_labellings
-    from typicalcut.foundations.files import read_labels as read_labels
-    from typicalcut.foundations.files import read_spacing as read_spacing
-    from typicalcut.foundations.files import write_labels as write_labels
+    from typicalcut.foundations.files.images import read_image as read_image
+    from typicalcut.foundations.files.images import read_spacing as read_spacing
+    from typicalcut.foundations.files.labels import read_labellings as read_labellings
+    from typicalcut.foundations.files.labels import read_labels as read_labels
+    from typicalcut.foundations.files.labels import write_labels as write_labels
     from typicalcut.foundations.graph import Graph as Graph
     from typicalcut.foundations.segmentation import Segmentation as Segmentation
     from typicalcut.workflows.learning.learn import learn as learn
@@ -34,14 +34,14 @@ _HOMES = {
     "load_model": "workflows.models.loading",
     "minimum_cut": "algorithms.cuts.minimum",
     "normalized_cut": "algorithms.cuts.normalized",
-    "read_image": "foundations.files",
-    "read_labellings": "foundations.files",
-    "read_labels": "foundations.files",
-    "read_spacing": "foundations.files",
+    "read_image": "foundations.files.images",
+    "read_labellings": "foundations.files.labels",
+    "read_labels": "foundations.files.labels",
+    "read_spacing": "foundations.files.images",
     "segment": "workflows.segment",
     "shi_malik_affinity": "algorithms.affinities",
     "typical_cut": "algorithms.cuts.typical",
-    "write_labels": "foundations.files",
+    "write_labels": "foundations.files.labels",
 }
 __all__ = [*_HOMES, "metrics"]
 

@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from typicalcut.foundations.checks import positive_number, relative_spacing
 from typicalcut.foundations.compiling import kernel
-from typicalcut.foundations.graph import Graph, GridGraph, Offset, axis_offsets, edges_present, ends
+from typicalcut.foundations.edges import Offset, axis_offsets, edges_present, ends
+from typicalcut.foundations.graph import Graph, GridGraph
 from typicalcut.foundations.pixels import ChannelAxis, Picture, as_picture
 
 MAX_EDGES = 2**31 - 1

@@ -29,7 +29,7 @@ def run(options: argparse.Namespace) -> int:
     from typicalcut import segment
     from typicalcut.cli.outputs import encode_results, prepare_folder, write_results
     from typicalcut.cli.poster import draw_poster
-    from typicalcut.foundations.files import read_image
+    from typicalcut.foundations.files.images import read_image
     from typicalcut.foundations.files.writing import encode_png, write_whole
 
     prepare_folder(options.output)

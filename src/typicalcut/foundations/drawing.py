@@ -7,11 +7,8 @@ Every picture is uint8 RGB, and a volume gives one picture per slice.
 import cv2
 import numpy as np
 
-from typicalcut.foundations.files.writing import encode_png
 from typicalcut.foundations.measurements import Runs
 from typicalcut.foundations.pixels import to_byte_scale
-
-__all__ = ["encode_png", "label_colors", "mean_colors", "overlay", "preview", "to_rgb"]
 
 _OVERSHOOT = 32  # how far below black noise or a filter can take an ordinary picture
 _OUTLINE_COLOR = (255, 235, 0)

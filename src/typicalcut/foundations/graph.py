@@ -6,23 +6,21 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from typicalcut.foundations.checks import real_array
+from typicalcut.foundations.checks import real_array, require_whole
+from typicalcut.foundations.edges import Edges, Offset, axis_offsets, edges_present, ends
+from typicalcut.foundations.graph_inputs import (
+    LOG_ODDS_STEP,
+    checked_weights,
+    edges_from_matrix,
+    grid_from_axes,
+    grid_from_offsets,
+)
 from typicalcut.foundations.wording import counted
-
-Offset = tuple[int, ...]
-
-
-class Edges(NamedTuple):
-    """Each edge once. Nodes are int32 positions in the flattened `Graph.shape`."""
-
-    first: np.ndarray
-    second: np.ndarray
-    weights: np.ndarray
 
 
 class Graph(ABC):
@@ -49,9 +47,7 @@ class Graph(ABC):
         `weights` holds one array per axis, one shorter than the grid along that axis:
         `[down, right]` of shapes (H-1, W) and (H, W-1) for an image.
         """
-        from typicalcut.foundations.graph_inputs import grid_from_axes
-
-        return grid_from_axes(weights, mask)
+        return GridGraph(*grid_from_axes(weights, mask))
 
     @staticmethod
     def from_offsets(
@@ -74,9 +70,8 @@ class Graph(ABC):
             probability that they don't, or a weight that attracts when positive.
             Probabilities become log-odds, which suit `typical_cut`'s default temperature.
         """
-        from typicalcut.foundations.graph_inputs import grid_from_offsets
-
-        return grid_from_offsets(values, offsets, meaning, mask)
+        kind = GridGraph if meaning == "weight" else _LogOddsGraph
+        return kind(*grid_from_offsets(values, offsets, meaning, mask))
 
     @staticmethod
     def from_sparse(matrix: Any, *, shape: Sequence[int] | None = None) -> Graph:
@@ -84,9 +79,7 @@ class Graph(ABC):
 
         `shape` lays the nodes out, so that labels come back as a picture.
         """
-        from typicalcut.foundations.graph_inputs import graph_from_matrix
-
-        return graph_from_matrix(matrix, shape)
+        return ListGraph(*edges_from_matrix(matrix, shape))
 
     @property
     def n_nodes(self) -> int:
@@ -120,22 +113,26 @@ class Graph(ABC):
 
     def cut_value(self, labels: ArrayLike) -> float:
         """The total weight of the edges whose ends have different labels. 0 is a label too."""
-        from typicalcut.foundations.cut_values import cut_value
-
-        return cut_value(self, labels)
+        flat = self._flat_labels(labels)
+        first, second, weights = self.edges()
+        return float(weights[flat[first] != flat[second]].sum(dtype=np.float64))
 
     def ncut_value(self, labels: ArrayLike) -> float:
         """The sum over segments A of cut(A, rest) / assoc(A, all). One with no edges adds 0."""
-        from typicalcut.foundations.cut_values import ncut_value
+        from typicalcut.foundations.ncut import ncut_of_edges  # Brings Numba.
 
-        return ncut_value(self, labels)
+        require_attraction(self, "the normalized cut")
+        flat = self._flat_labels(labels)
+        if flat.dtype.kind == "f" or flat.min() < 0 or flat.max() > len(flat):
+            flat = np.unique(flat, return_inverse=True)[1]
+        return ncut_of_edges(self.edges(), flat.astype(np.int32))
 
-    def _checked_weights(self, weights: ArrayLike) -> np.ndarray:
-        array = real_array("weights", weights)
-        if array.shape != (self.n_edges,):
-            raise ValueError(f"weights must have shape ({self.n_edges},), not {array.shape}")
-        require_finite(array)
-        return array.astype(weight_type(array))
+    def _flat_labels(self, labels: ArrayLike) -> np.ndarray:
+        array = real_array("labels", labels)
+        if array.shape not in (self.shape, (self.n_nodes,)):
+            raise ValueError(f"labels have shape {array.shape}, but the graph has {self.shape}")
+        require_whole("labels", array)
+        return array.ravel()
 
     def __dir__(self) -> list[str]:
         """What subclasses add is for the package's own use."""
@@ -183,7 +180,7 @@ class GridGraph(Graph):
         return Edges(np.concatenate(firsts), np.concatenate(seconds), self.planes()[present])
 
     def with_weights(self, weights: ArrayLike) -> GridGraph:
-        values = self._checked_weights(weights)
+        values = checked_weights(weights, self.n_edges)
         planes = np.zeros((len(self.offsets), *self.shape), values.dtype)
         planes[self.present()] = values
         return GridGraph(planes, self.offsets, self.mask)
@@ -193,6 +190,17 @@ class GridGraph(Graph):
             return super().to_grid()
         pairs = zip(self.planes(), self.offsets, strict=True)
         return [plane[ends(self.shape, offset)[0]].copy() for plane, offset in pairs]
+
+
+class _LogOddsGraph(GridGraph):
+    """Holds log-odds as 16-bit steps, which is finer than any network knows them."""
+
+    def planes(self, start: int = 0, stop: int | None = None) -> np.ndarray:
+        return self._planes[:, start:stop] * LOG_ODDS_STEP
+
+    @cached_property
+    def repulsion(self) -> float:  # type: ignore[override]
+        return -float(self._planes.min(initial=0) * LOG_ODDS_STEP)
 
 
 class ListGraph(Graph):
@@ -213,43 +221,8 @@ class ListGraph(Graph):
         return Edges(*(array.copy() for array in self._edges))
 
     def with_weights(self, weights: ArrayLike) -> ListGraph:
-        edges = self._edges._replace(weights=self._checked_weights(weights))
+        edges = self._edges._replace(weights=checked_weights(weights, self.n_edges))
         return ListGraph(edges, self.shape, self.mask)
-
-
-def axis_offsets(ndim: int) -> tuple[Offset, ...]:
-    return tuple(tuple(int(axis == along) for axis in range(ndim)) for along in range(ndim))
-
-
-def ends(shape: tuple[int, ...], offset: Offset) -> tuple[tuple[slice, ...], tuple[slice, ...]]:
-    """Indices of the nodes where edges with this offset start, and of those where they end."""
-
-    def nodes(sign: int) -> tuple[slice, ...]:
-        return tuple(
-            slice(max(0, -sign * step), max(0, length - max(0, sign * step)))
-            for length, step in zip(shape, offset, strict=True)
-        )
-
-    return nodes(1), nodes(-1)
-
-
-def edges_present(
-    shape: tuple[int, ...], offsets: Sequence[Offset], mask: np.ndarray | None
-) -> np.ndarray:
-    present = np.zeros((len(offsets), *shape), bool)
-    for plane, offset in zip(present, offsets, strict=True):
-        here, there = ends(shape, offset)
-        plane[here] = True if mask is None else mask[here] & mask[there]
-    return present
-
-
-def weight_type(*arrays: np.ndarray) -> type[np.floating]:
-    return np.float32 if np.result_type(*arrays, np.float32) == np.float32 else np.float64
-
-
-def require_finite(weights: np.ndarray) -> None:
-    if weights.size and not np.isfinite([weights.min(), weights.max()]).all():
-        raise ValueError("weights must be finite, but some are NaN or infinite")
 
 
 def require_graph(graph: object) -> None:
@@ -257,4 +230,12 @@ def require_graph(graph: object) -> None:
         raise TypeError(
             f"graph must be a Graph, not {type(graph).__name__}; "
             "build one with color_affinity or a Graph.from_... method"
+        )
+
+
+def require_attraction(graph: Graph, purpose: str) -> None:
+    if graph.repulsion > 0:
+        raise ValueError(
+            f"{purpose} needs weights of 0 or more, but some are negative (down to "
+            f"{-graph.repulsion:g}); use typical_cut, or replace them through with_weights"
         )

@@ -1,34 +1,24 @@
-"""Check the arrays and matrices that users make graphs from."""
+"""Check the arrays and matrices that users make graphs from, and copy them."""
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from typicalcut.foundations.checks import boolean_mask, node_shape, real_array, whole_number
-from typicalcut.foundations.graph import (
-    Edges,
-    Graph,
-    GridGraph,
-    ListGraph,
-    Offset,
-    axis_offsets,
-    edges_present,
-    ends,
-    require_finite,
-    weight_type,
-)
+from typicalcut.foundations.edges import Edges, Offset, axis_offsets, edges_present, ends
 
 _SUREST = 1e-4  # probabilities stay this far from 0 and 1, where log-odds are infinite
-_STEP = np.float32(1 / 3500)  # 16 bits of these reach the log-odds of _SUREST
+LOG_ODDS_STEP = np.float32(1 / 3500)  # 16 bits of these reach the log-odds of _SUREST
 _CHUNK_NODES = 1 << 16
 _ASYMMETRY = 1e-5
 
+Grid = tuple[np.ndarray, Sequence[Offset], np.ndarray | None]  # planes, offsets and mask
 
-def grid_from_axes(weights: Sequence[ArrayLike], mask: ArrayLike | None) -> Graph:
+
+def grid_from_axes(weights: Sequence[ArrayLike], mask: ArrayLike | None) -> Grid:
     arrays = [real_array("weights", array) for array in weights]
     shapes = [array.shape for array in arrays]
     ndim = len(arrays)
@@ -42,19 +32,20 @@ def grid_from_axes(weights: Sequence[ArrayLike], mask: ArrayLike | None) -> Grap
             f"weights have shapes {shapes}, but each must be one shorter than the grid "
             f"along its own axis, as in {expected}"
         )
-    planes = np.zeros((ndim, *shape), weight_type(*arrays))
+    planes = np.zeros((ndim, *shape), _weight_type(*arrays))
     for plane, array, offset in zip(planes, arrays, offsets, strict=True):
         plane[ends(shape, offset)[0]] = array
     keep = boolean_mask(mask, shape)
     if keep is not None:
         planes[~edges_present(shape, offsets, keep)] = 0
-    require_finite(planes)
-    return GridGraph(planes, offsets, keep)
+    _require_finite(planes)
+    return planes, offsets, keep
 
 
 def grid_from_offsets(
     values: ArrayLike, offsets: Sequence[Sequence[int]], meaning: str, mask: ArrayLike | None
-) -> Graph:
+) -> Grid:
+    """Probabilities become log-odds, as 16-bit multiples of LOG_ODDS_STEP."""
     if meaning not in ("same", "boundary", "weight"):
         raise ValueError(f"meaning must be 'same', 'boundary' or 'weight', not {meaning!r}")
     array = real_array("values", values)
@@ -63,27 +54,16 @@ def grid_from_offsets(
     shape = node_shape("values", array.shape[1:])
     steps = _checked_offsets(offsets, array.shape)
     keep = boolean_mask(mask, shape)
-    planes = np.zeros(array.shape, weight_type(array) if meaning == "weight" else np.int16)
+    planes = np.zeros(array.shape, _weight_type(array) if meaning == "weight" else np.int16)
     rows = max(1, _CHUNK_NODES // math.prod(shape[1:]))
     for plane, given, offset in zip(planes, array, steps, strict=True):
         present = edges_present(shape, [offset], keep)[0]
         for start in range(0, shape[0], rows):
             at = slice(start, start + rows)
-            chunk = np.where(present[at], given[at], 0).astype(weight_type(array), copy=False)
-            require_finite(chunk)
+            chunk = np.where(present[at], given[at], 0).astype(_weight_type(array), copy=False)
+            _require_finite(chunk)
             plane[at] = chunk if meaning == "weight" else _log_odds(chunk, meaning) * present[at]
-    return (GridGraph if meaning == "weight" else _LogOddsGraph)(planes, steps, keep)
-
-
-class _LogOddsGraph(GridGraph):
-    """Holds log-odds as 16-bit steps, which is finer than any network knows them."""
-
-    def planes(self, start: int = 0, stop: int | None = None) -> np.ndarray:
-        return self._planes[:, start:stop] * _STEP
-
-    @cached_property
-    def repulsion(self) -> float:  # type: ignore[override]
-        return -float(self._planes.min(initial=0) * _STEP)
+    return planes, steps, keep
 
 
 def _checked_offsets(offsets: Sequence[Sequence[int]], shape: tuple[int, ...]) -> list[Offset]:
@@ -111,10 +91,10 @@ def _log_odds(values: np.ndarray, meaning: str) -> np.ndarray:
             "meaning='weight'"
         )
     p = values.clip(_SUREST, 1 - _SUREST)
-    return np.rint(np.log(p / (1 - p)) / (_STEP if meaning == "same" else -_STEP))
+    return np.rint(np.log(p / (1 - p)) / (LOG_ODDS_STEP if meaning == "same" else -LOG_ODDS_STEP))
 
 
-def graph_from_matrix(matrix: Any, shape: Sequence[int] | None) -> Graph:
+def edges_from_matrix(matrix: Any, shape: Sequence[int] | None) -> tuple[Edges, tuple[int, ...]]:
     from scipy import sparse
 
     if not sparse.issparse(matrix):
@@ -125,10 +105,10 @@ def graph_from_matrix(matrix: Any, shape: Sequence[int] | None) -> Graph:
     layout = (size,) if shape is None else tuple(whole_number("shape", n, minimum=1) for n in shape)
     if math.prod(layout) != size or len(layout) > 3:
         raise ValueError(f"shape must have up to 3 axes and hold {size:,} nodes, not {layout}")
-    kind = weight_type(real_array("matrix", np.empty(0, matrix.dtype)))
+    kind = _weight_type(real_array("matrix", np.empty(0, matrix.dtype)))
     rows = sparse.csr_array(matrix, dtype=kind, copy=True)
     rows.sum_duplicates()
-    require_finite(rows.data)
+    _require_finite(rows.data)
     # Each pair is judged by its own size, since weights may span many orders of magnitude.
     uneven = abs(rows - rows.T) > _ASYMMETRY * abs(rows)
     if uneven.nnz:
@@ -139,6 +119,21 @@ def graph_from_matrix(matrix: Any, shape: Sequence[int] | None) -> Graph:
         )
     rows.eliminate_zeros()
     upper = sparse.triu(rows, k=1, format="coo")
-    return ListGraph(
-        Edges(upper.row.astype(np.int32), upper.col.astype(np.int32), upper.data), layout
-    )
+    return Edges(upper.row.astype(np.int32), upper.col.astype(np.int32), upper.data), layout
+
+
+def checked_weights(weights: ArrayLike, n_edges: int) -> np.ndarray:
+    array = real_array("weights", weights)
+    if array.shape != (n_edges,):
+        raise ValueError(f"weights must have shape ({n_edges},), not {array.shape}")
+    _require_finite(array)
+    return array.astype(_weight_type(array))
+
+
+def _weight_type(*arrays: np.ndarray) -> type[np.floating]:
+    return np.float32 if np.result_type(*arrays, np.float32) == np.float32 else np.float64
+
+
+def _require_finite(weights: np.ndarray) -> None:
+    if weights.size and not np.isfinite([weights.min(), weights.max()]).all():
+        raise ValueError("weights must be finite, but some are NaN or infinite")

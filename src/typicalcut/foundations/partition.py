@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from typicalcut.foundations.compiling import helper, kernel
-from typicalcut.foundations.graph import Edges, Graph, GridGraph
+from typicalcut.foundations.edges import Edges
+from typicalcut.foundations.graph import Graph, GridGraph
 
 _BATCH = 4096
 _SLAB_NODES = 1 << 15

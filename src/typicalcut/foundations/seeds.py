@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from typicalcut.foundations.checks import real_array, require_whole
 from typicalcut.foundations.compiling import kernel
-from typicalcut.foundations.graph import GridGraph, axis_offsets, edges_present
+from typicalcut.foundations.edges import axis_offsets, edges_present
+from typicalcut.foundations.graph import GridGraph
 from typicalcut.foundations.hierarchy import Hierarchy
 from typicalcut.foundations.partition import (
     crossing_edges,

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from typicalcut.foundations.checks import real_number, whole_number
-from typicalcut.foundations.graph import Graph, GridGraph, axis_offsets, ends
+from typicalcut.foundations.edges import axis_offsets, ends
+from typicalcut.foundations.graph import Graph, GridGraph
 from typicalcut.foundations.hierarchy import Hierarchy
 from typicalcut.foundations.seeds import checked_seeds, seeded_hierarchy, shared_out, strokes_of
 from typicalcut.foundations.wording import counted
@@ -187,6 +188,7 @@ class Segmentation:
         return f"<Segmentation: {segments} of {shape} by {self.method}{run}>"
 
     def _repr_png_(self) -> bytes | None:
-        from typicalcut.foundations.drawing import encode_png, preview
+        from typicalcut.foundations.drawing import preview
+        from typicalcut.foundations.files.writing import encode_png
 
         return encode_png(preview(self.labels, self._image)) if self.labels.ndim > 1 else None

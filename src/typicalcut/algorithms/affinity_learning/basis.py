@@ -11,7 +11,8 @@ import numpy as np
 
 from typicalcut.algorithms.affinity_learning.views import Change, Views
 from typicalcut.foundations.checks import real_array
-from typicalcut.foundations.graph import Graph, axis_offsets, edges_present
+from typicalcut.foundations.edges import axis_offsets, edges_present
+from typicalcut.foundations.graph import Graph
 from typicalcut.foundations.pixels import Picture
 
 # A cue is half on at each of these sizes, in percent, so that their sum can take many shapes.

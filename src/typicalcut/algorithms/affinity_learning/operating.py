@@ -12,7 +12,8 @@ import numpy as np
 from typicalcut.algorithms.affinity_learning.likelihood import MAX_SWEEPS, Q
 from typicalcut.algorithms.affinity_learning.samples import Sample
 from typicalcut.algorithms.cuts.typical import typical_cut
-from typicalcut.foundations.graph import GridGraph, axis_offsets, ends
+from typicalcut.foundations.edges import axis_offsets, ends
+from typicalcut.foundations.graph import GridGraph
 from typicalcut.foundations.metrics.scoring import compare
 from typicalcut.foundations.parallel import run_all
 from typicalcut.foundations.partition import components

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from typicalcut.foundations.compiling import kernel
-from typicalcut.foundations.graph import axis_offsets, ends
+from typicalcut.foundations.edges import axis_offsets, ends
 from typicalcut.foundations.pixels import Picture
 
 # Passes as (how far away the two neighbours are, a limit in units of the noise).

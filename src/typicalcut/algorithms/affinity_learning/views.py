@@ -8,7 +8,7 @@ import numpy as np
 
 from typicalcut.algorithms.affinity_learning.smoothing import cleaned, noise_level
 from typicalcut.algorithms.preparing import sample_positions
-from typicalcut.foundations.graph import axis_offsets, ends
+from typicalcut.foundations.edges import axis_offsets, ends
 from typicalcut.foundations.pixels import Picture
 
 _NOISE_MARGIN = 0.5

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from typicalcut.algorithms.cuts.pieces import laid_out, ranked_pieces, whole_part
-from typicalcut.foundations.cut_values import require_attraction
-from typicalcut.foundations.graph import Edges, Graph, require_graph
+from typicalcut.foundations.edges import Edges
+from typicalcut.foundations.graph import Graph, require_attraction, require_graph
 from typicalcut.foundations.partition import join_pairs
 from typicalcut.foundations.segmentation import Segmentation
 

@@ -9,9 +9,9 @@ from typicalcut.algorithms.cuts.pieces import Part, laid_out, leading_pieces, wh
 from typicalcut.algorithms.spectral.eigenpairs import Eigenpairs
 from typicalcut.foundations.blas import one_blas_thread
 from typicalcut.foundations.checks import whole_number
-from typicalcut.foundations.cut_values import ncut_of_edges, require_attraction
-from typicalcut.foundations.graph import Graph, require_graph
+from typicalcut.foundations.graph import Graph, require_attraction, require_graph
 from typicalcut.foundations.hierarchy import Hierarchy
+from typicalcut.foundations.ncut import ncut_of_edges
 from typicalcut.foundations.parallel import resolve_workers
 from typicalcut.foundations.segmentation import Evidence, Segmentation
 

@@ -10,7 +10,7 @@ from typicalcut.algorithms.spectral.eigenpairs import Eigenpairs, lowest_eigenpa
 from typicalcut.algorithms.spectral.kmeans import candidate_centres, clusters
 from typicalcut.algorithms.spectral.levels import finest_level
 from typicalcut.algorithms.spectral.threshold import best_threshold
-from typicalcut.foundations.cut_values import ncut_of_edges
+from typicalcut.foundations.ncut import ncut_of_edges
 from typicalcut.foundations.parallel import run_all
 
 _NO_PAIRS = Eigenpairs(np.empty(0), np.empty((0, 1), np.float32))

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from typicalcut.foundations.graph import Edges, Graph
+from typicalcut.foundations.edges import Edges
+from typicalcut.foundations.graph import Graph
 from typicalcut.foundations.partition import join_pairs
 
 

@@ -17,7 +17,8 @@ from typicalcut.algorithms.inference.result import Inference
 from typicalcut.algorithms.inference.sampler import sample
 from typicalcut.foundations.checks import positive_number, whole_number
 from typicalcut.foundations.devices import require_device
-from typicalcut.foundations.graph import Graph, GridGraph, axis_offsets, require_graph
+from typicalcut.foundations.edges import axis_offsets
+from typicalcut.foundations.graph import Graph, GridGraph, require_graph
 from typicalcut.foundations.parallel import resolve_workers
 from typicalcut.foundations.segmentation import EdgeEvidence, Segmentation
 

@@ -15,7 +15,8 @@ from typicalcut.algorithms.inference.regions import find_regions
 from typicalcut.algorithms.inference.result import Inference
 from typicalcut.algorithms.inference.rules import edge_ratios, parallel, same_segment, series
 from typicalcut.foundations.compiling import Kernel, helper, kernel
-from typicalcut.foundations.graph import Graph, GridGraph, edges_present
+from typicalcut.foundations.edges import edges_present
+from typicalcut.foundations.graph import Graph, GridGraph
 from typicalcut.foundations.lanes import LANES, larger, load, smaller, store
 from typicalcut.foundations.partition import Batch, edge_batches, plane_batches
 

@@ -19,7 +19,8 @@ from typicalcut.algorithms.inference.contraction import (
 )
 from typicalcut.algorithms.inference.rules import clipped_couplings
 from typicalcut.foundations.compiling import kernel
-from typicalcut.foundations.graph import Graph, GridGraph, axis_offsets
+from typicalcut.foundations.edges import axis_offsets
+from typicalcut.foundations.graph import Graph, GridGraph
 from typicalcut.foundations.parallel import run_all
 from typicalcut.foundations.partition import edge_batches, label_sizes, relabel
 

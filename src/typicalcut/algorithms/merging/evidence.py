@@ -4,7 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
-from typicalcut.foundations.graph import Graph, GridGraph, axis_offsets, edges_present, ends
+from typicalcut.foundations.edges import axis_offsets, edges_present, ends
+from typicalcut.foundations.graph import Graph, GridGraph
 from typicalcut.foundations.hierarchy import Hierarchy
 from typicalcut.foundations.partition import label_sizes, label_table
 from typicalcut.foundations.segmentation import Evidence

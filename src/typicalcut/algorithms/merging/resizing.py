@@ -7,7 +7,8 @@ import numpy as np
 
 from typicalcut.algorithms.merging.sums import distinct_pairs
 from typicalcut.foundations.compiling import kernel
-from typicalcut.foundations.graph import GridGraph, axis_offsets, edges_present, ends
+from typicalcut.foundations.edges import axis_offsets, edges_present, ends
+from typicalcut.foundations.graph import GridGraph
 from typicalcut.foundations.hierarchy import Hierarchy, spanning_hierarchy
 from typicalcut.foundations.parallel import run_all, spans
 from typicalcut.foundations.partition import components, crossing_edges, label_sizes, label_table

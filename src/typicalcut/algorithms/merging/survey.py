@@ -13,7 +13,8 @@ from typicalcut.algorithms.network.contours import OBJECT, ON, THICK, cell_shape
 from typicalcut.algorithms.network.features import FeatureMap
 from typicalcut.algorithms.network.tensor import Layer, Runner
 from typicalcut.algorithms.network.whitening import Whitening
-from typicalcut.foundations.graph import GridGraph, axis_offsets, edges_present
+from typicalcut.foundations.edges import axis_offsets, edges_present
+from typicalcut.foundations.graph import GridGraph
 from typicalcut.foundations.partition import components
 from typicalcut.foundations.pixels import Picture
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from typicalcut.foundations.graph import ends
+from typicalcut.foundations.edges import ends
 
 _MOST_OVERLAP = 0.35
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from typicalcut.foundations.compiling import helper, kernel
-from typicalcut.foundations.graph import Edges
+from typicalcut.foundations.edges import Edges
 from typicalcut.foundations.lanes import LANES, load
 
 WEAKEST = 1e-24  # relative to the largest weight; squares of eigenvectors must fit in float32

@@ -3,7 +3,7 @@
 import numpy as np
 
 from typicalcut.foundations.compiling import kernel
-from typicalcut.foundations.graph import axis_offsets, ends
+from typicalcut.foundations.edges import axis_offsets, ends
 
 
 def outline(labels: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
-from typicalcut.foundations.graph import axis_offsets, ends
+from typicalcut.foundations.edges import axis_offsets, ends
 from typicalcut.workflows.learning.examples import Example
 
 _IN_ONE_PIECE = 0.8  # Where labels name single objects, more of their pixels are than this.

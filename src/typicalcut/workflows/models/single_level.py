@@ -20,7 +20,8 @@ from typicalcut.algorithms.affinity_learning.likelihood import Q, fit
 from typicalcut.algorithms.affinity_learning.operating import Operating, choose_operating, shifted
 from typicalcut.algorithms.affinity_learning.samples import make_samples
 from typicalcut.foundations.checks import relative_spacing
-from typicalcut.foundations.graph import GridGraph, axis_offsets
+from typicalcut.foundations.edges import axis_offsets
+from typicalcut.foundations.graph import GridGraph
 from typicalcut.foundations.pixels import Picture
 from typicalcut.foundations.segmentation import Segmentation
 from typicalcut.workflows.learning.examples import Example
