@@ -12,7 +12,7 @@ from scipy import ndimage
 from scipy.special import logsumexp
 
 import typicalcut as tc
-from typicalcut.algorithms.affinity_learning import ascent, basis, likelihood, samples
+from typicalcut.algorithms.single_level import ascent, basis, likelihood, samples
 from typicalcut.cli import learn as learn_command
 from typicalcut.cli.main import main
 from typicalcut.workflows.learning.examples import as_examples

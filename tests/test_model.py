@@ -9,8 +9,8 @@ from scenes import shadow_scene
 
 import typicalcut as tc
 from typicalcut.cli.main import main
+from typicalcut.workflows.models.fields import MAX_FILE_BYTES
 from typicalcut.workflows.models.loading import as_model
-from typicalcut.workflows.models.model import MAX_FILE_BYTES
 
 IMAGE, TRUTH, _ = shadow_scene(0, shape=(32, 40))
 

@@ -11,10 +11,11 @@ from typicalcut.algorithms.merging.teaching import Lesson, make_lesson, teach
 from typicalcut.algorithms.network.contours import HINT_SHAPE, random_network
 from typicalcut.algorithms.network.optimiser import random_layer
 from typicalcut.algorithms.network.patches import Scene
+from typicalcut.algorithms.network.tensor import Layer
 from typicalcut.algorithms.network.training import fit_contours
 from typicalcut.algorithms.network.whitening import Whitening
 from typicalcut.foundations.parallel import run_all
-from typicalcut.workflows.models.layer_fields import Layer, as_stored
+from typicalcut.workflows.models.layer_fields import as_stored
 
 Report = Callable[[str], object]
 

@@ -18,10 +18,10 @@ from typicalcut.workflows.learning.course import Report
 from typicalcut.workflows.learning.examples import UNLABELLED, Example, Images, as_examples
 from typicalcut.workflows.learning.objects import OBJECT_STEPS, learn_objects
 from typicalcut.workflows.learning.photos import PHOTO_STEPS, learn_photos
+from typicalcut.workflows.learning.single_level import Basis, learn_single_level
 from typicalcut.workflows.models.encoder_fields import feature_source
 from typicalcut.workflows.models.model import Model, Request
 from typicalcut.workflows.models.region_model import MAX_CHANNELS
-from typicalcut.workflows.models.single_level import Basis, learn_single_level
 
 Progress = bool | Callable[[str], object]
 

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
+from typicalcut.algorithms.network.tensor import Layer
 from typicalcut.algorithms.pretrained.encoder import DEPTHS, QUARTERS, Encoder
-from typicalcut.workflows.models.layer_fields import Layer, layer_fields, read_layers
-from typicalcut.workflows.models.model import Fields, field, number_field, whole_field
+from typicalcut.workflows.models.fields import Fields, field, number_field, whole_field
+from typicalcut.workflows.models.layer_fields import layer_fields, read_layers
 
 
 def feature_source(features: str | os.PathLike[str]) -> str:

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from typicalcut.algorithms.network.tensor import Layer as Layer
-from typicalcut.workflows.models.model import Fields, field, number_field
+from typicalcut.algorithms.network.tensor import Layer
+from typicalcut.workflows.models.fields import Fields, field, number_field
 
 _STEPS = 127
 

@@ -11,7 +11,8 @@ from typing import Any
 
 from typicalcut.foundations.checks import blaming
 from typicalcut.workflows.models.encoder_fields import feature_source
-from typicalcut.workflows.models.model import Model, field, read_fields
+from typicalcut.workflows.models.fields import field, read_fields
+from typicalcut.workflows.models.model import Model
 from typicalcut.workflows.models.paper import PaperModel
 from typicalcut.workflows.models.region_model import RegionModel
 

@@ -14,7 +14,8 @@ from typicalcut.algorithms.preparing import denoised, sample_positions, well_exp
 from typicalcut.foundations.graph import GridGraph
 from typicalcut.foundations.pixels import Picture
 from typicalcut.foundations.segmentation import Segmentation
-from typicalcut.workflows.models.model import Fields, Functions, Model, Request
+from typicalcut.workflows.models.fields import Fields
+from typicalcut.workflows.models.model import Functions, Model, Request
 
 # Chosen on the BSDS500 training split, and on synthetic and electron-microscope volumes.
 _TYPICAL_QUANTILE = 0.7

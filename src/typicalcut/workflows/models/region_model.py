@@ -18,6 +18,7 @@ from typicalcut.algorithms.merging.sums import MAP_SUMS, SIZE, Regions
 from typicalcut.algorithms.merging.survey import Surveyor
 from typicalcut.algorithms.network.contours import HINT_SHAPE, OBJECT, layer_shapes
 from typicalcut.algorithms.network.features import FeatureMap
+from typicalcut.algorithms.network.tensor import Layer
 from typicalcut.algorithms.network.whitening import Whitening
 from typicalcut.algorithms.preparing import as_three_channels, filled, normalised, well_exposed
 from typicalcut.algorithms.pretrained.encoder import Encoder
@@ -26,17 +27,14 @@ from typicalcut.foundations.hierarchy import Hierarchy, spanning_hierarchy
 from typicalcut.foundations.pixels import Picture
 from typicalcut.foundations.segmentation import Segmentation
 from typicalcut.workflows.models.encoder_fields import encoder_fields, read_encoder
-from typicalcut.workflows.models.layer_fields import Layer, layer_fields, read_layers
+from typicalcut.workflows.models.fields import Fields, field, number_field, whole_field
+from typicalcut.workflows.models.layer_fields import layer_fields, read_layers
 from typicalcut.workflows.models.model import (
-    Fields,
     Functions,
     Model,
     Request,
     describe_layout,
-    field,
-    number_field,
     require_layout,
-    whole_field,
 )
 
 PHOTO_AREA = 481 * 321

@@ -2,43 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
-from typicalcut.algorithms.affinity_learning.basis import (
-    Cue,
-    built_in_cues,
+from typicalcut.algorithms.single_level.basis import (
     cue_planes,
     function_name,
-    user_cue,
+    named_cues,
 )
-from typicalcut.algorithms.affinity_learning.likelihood import Q, fit
-from typicalcut.algorithms.affinity_learning.operating import Operating, choose_operating, shifted
-from typicalcut.algorithms.affinity_learning.samples import make_samples
+from typicalcut.algorithms.single_level.likelihood import Q
+from typicalcut.algorithms.single_level.operating import Operating, shifted
 from typicalcut.foundations.checks import relative_spacing
 from typicalcut.foundations.edges import axis_offsets
 from typicalcut.foundations.graph import GridGraph
 from typicalcut.foundations.pixels import Picture
 from typicalcut.foundations.segmentation import Segmentation
-from typicalcut.workflows.learning.examples import Example
+from typicalcut.workflows.models.fields import Fields, field, number_field, whole_field
 from typicalcut.workflows.models.model import (
-    Fields,
     Functions,
     Model,
     Request,
     describe_layout,
-    field,
-    number_field,
     require_layout,
-    whole_field,
 )
 from typicalcut.workflows.models.paper import area_of, cut_pixels, cut_to_count, speck_size
-
-Basis = str | Callable[..., Any] | Sequence[str | Callable[..., Any]]
 
 _MAX_CHANNELS = 4096
 
@@ -61,7 +52,7 @@ class SingleLevelModel(Model):
         self, picture: Picture, request: Request, noise: float | None = None
     ) -> Segmentation:
         require_layout(picture, len(self.spacing), self.channels)
-        cues = _cues(self.names, self.functions, self.channels)
+        cues = named_cues(self.names, self.functions, self.channels)
         alpha = shifted(np.array([self.alpha[cue.name] for cue in cues]), self.operating.repulsion)
         weights = np.zeros((len(picture.shape), *picture.shape), np.float32)
         every_cue = cue_planes(cues, picture, request.spacing or self.spacing, noise)
@@ -96,7 +87,10 @@ class SingleLevelModel(Model):
         channels = whole_field(fields, "channels", 1, _MAX_CHANNELS)
         names = tuple(map(str, field(fields, "basis", list)))
         own = _matching(field(fields, "functions", list), functions)
-        alpha, wanted = field(fields, "alpha", dict), [c.name for c in _cues(names, own, channels)]
+        alpha, wanted = (
+            field(fields, "alpha", dict),
+            [c.name for c in named_cues(names, own, channels)],
+        )
         if set(alpha) != set(wanted):
             raise ValueError("it is damaged: 'alpha' does not have one entry per basis function")
         temperature = float(number_field(fields, "temperature"))
@@ -122,52 +116,6 @@ class SingleLevelModel(Model):
             f"{'converged' if self.converged else 'not converged'} after {self.iterations} "
             f"iterations, training covering {self.training_covering:.3f}>"
         )
-
-
-def learn_single_level(
-    examples: Sequence[Example],
-    basis: Basis,
-    spacing: Sequence[float] | None,
-    workers: int,
-    report: Callable[[str], object],
-) -> SingleLevelModel:
-    items = list(basis) if isinstance(basis, list | tuple) else [basis]
-    if not items or not all(isinstance(item, str) or callable(item) for item in items):
-        raise TypeError(f"basis must be a name, a function, or a list of those, not {basis!r}")
-    names = tuple(item for item in items if isinstance(item, str))
-    functions = tuple(item for item in items if callable(item))
-    picture = examples[0].picture
-    channels, spacing = picture.pixels.shape[-1], relative_spacing(spacing, len(picture.shape))
-    cues = _cues(names, functions, channels)
-
-    report("measuring the basis functions")
-    # A user's function need not be safe to call from two threads.
-    samples = make_samples(examples, cues, spacing, 1 if functions else workers)
-    alpha, converged, steps = fit(samples, [cue.reluctance for cue in cues], workers, report)
-    operating, covering = choose_operating(samples, alpha, workers, report)
-    return SingleLevelModel(
-        alpha={cue.name: weight for cue, weight in zip(cues, alpha.tolist(), strict=True)},
-        converged=converged,
-        iterations=steps,
-        training_covering=covering,
-        names=names,
-        functions=functions,
-        channels=channels,
-        spacing=spacing,
-        operating=operating,
-    )
-
-
-def _cues(names: Sequence[str], functions: Functions, channels: int) -> list[Cue]:
-    cues = built_in_cues(names, channels)
-    for function in functions:
-        name = plain = function_name(function)
-        taken, number = {cue.name for cue in cues}, 1
-        while name in taken:
-            number += 1
-            name = f"{plain} ({number})"
-        cues.append(user_cue(name, function))
-    return cues
 
 
 def _matching(saved: list[Any], given: Functions) -> tuple[Callable[..., Any], ...]:

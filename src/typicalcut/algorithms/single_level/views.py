@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from typicalcut.algorithms.affinity_learning.smoothing import cleaned, noise_level
 from typicalcut.algorithms.preparing import sample_positions
+from typicalcut.algorithms.single_level.smoothing import cleaned, noise_level
 from typicalcut.foundations.edges import axis_offsets, ends
 from typicalcut.foundations.pixels import Picture
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from typicalcut.algorithms.affinity_learning.views import Change, Views
+from typicalcut.algorithms.single_level.views import Change, Views
 from typicalcut.foundations.checks import real_array
 from typicalcut.foundations.edges import axis_offsets, edges_present
 from typicalcut.foundations.graph import Graph
@@ -109,7 +109,22 @@ _NEED_COLOUR = ("saturated", "chromaticity", "shading")
 NAMES = ("color", *_FAMILIES)
 
 
-def built_in_cues(names: Sequence[str], channels: int) -> list[Cue]:
+def named_cues(
+    names: Sequence[str], functions: Sequence[Callable[..., Any]], channels: int
+) -> list[Cue]:
+    """The built-in cues, and then the user's, with namesakes numbered."""
+    cues = _built_in_cues(names, channels)
+    for function in functions:
+        name = plain = function_name(function)
+        taken, number = {cue.name for cue in cues}, 1
+        while name in taken:
+            number += 1
+            name = f"{plain} ({number})"
+        cues.append(Cue(name, partial(_call_user, name, function)))
+    return cues
+
+
+def _built_in_cues(names: Sequence[str], channels: int) -> list[Cue]:
     """The constant, and the cues that `names` stand for, each once."""
     families: list[str] = []
     for name in names:
@@ -129,10 +144,6 @@ def function_name(function: Callable[..., Any]) -> str:
     while isinstance(function, partial):
         function = function.func
     return str(getattr(function, "__name__", type(function).__name__))
-
-
-def user_cue(name: str, function: Callable[..., Any]) -> Cue:
-    return Cue(name, partial(_call_user, name, function))
 
 
 def _call_user(name: str, function: Callable[..., Any], views: Views) -> list[np.ndarray]:

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from typicalcut.algorithms.affinity_learning.likelihood import MAX_SWEEPS, Q
-from typicalcut.algorithms.affinity_learning.samples import Sample
 from typicalcut.algorithms.cuts.typical import typical_cut
+from typicalcut.algorithms.single_level.likelihood import MAX_SWEEPS, Q
+from typicalcut.algorithms.single_level.samples import Sample
 from typicalcut.foundations.edges import axis_offsets, ends
 from typicalcut.foundations.graph import GridGraph
 from typicalcut.foundations.metrics.scoring import compare

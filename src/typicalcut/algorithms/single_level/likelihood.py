@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from typicalcut.algorithms.affinity_learning.ascent import Summit, ascend
-from typicalcut.algorithms.affinity_learning.samples import Sample
 from typicalcut.algorithms.cuts.typical import typical_cut
 from typicalcut.algorithms.inference.rules import edge_ratios, same_segment
+from typicalcut.algorithms.single_level.ascent import Summit, ascend
+from typicalcut.algorithms.single_level.samples import Sample
 from typicalcut.foundations.graph import GridGraph
 from typicalcut.foundations.parallel import run_all
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from typicalcut.algorithms.affinity_learning.basis import Cue, cue_planes
+from typicalcut.algorithms.single_level.basis import Cue, cue_planes
 from typicalcut.foundations.edges import axis_offsets, ends
 from typicalcut.foundations.graph import GridGraph
 from typicalcut.foundations.parallel import run_all, spans

@@ -1,1 +1,0 @@
-"""Learning affinities: the basis functions, and the fit of their weights."""
