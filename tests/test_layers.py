@@ -1,6 +1,7 @@
 """Imports point down the layers only, those inside functions too."""
 
 import ast
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import typicalcut
@@ -17,7 +18,7 @@ HEIGHTS = {
 }
 
 
-def imported_parts(path):
+def imported_names(path):
     for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
         if isinstance(node, ast.ImportFrom):
             names = [f"{node.module}.{alias.name}" for alias in node.names]
@@ -25,7 +26,7 @@ def imported_parts(path):
             names = [alias.name for alias in node.names]
         else:
             continue
-        yield from (name.split(".")[1] for name in names if name.startswith("typicalcut."))
+        yield from (name.split(".")[1:] for name in names if name.startswith("typicalcut."))
 
 
 def test_imports_point_down():
@@ -34,8 +35,18 @@ def test_imports_point_down():
         home = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
         if home.startswith("__"):
             continue
-        for part in set(imported_parts(path)) - {home, "__version__"}:
+        for part in {name[0] for name in imported_names(path)} - {home, "__version__"}:
             # A public name, such as `typicalcut.segment`, stands for the workflows.
             if HEIGHTS.get(part, HEIGHTS["workflows"]) >= HEIGHTS[home]:
                 wrong.append(f"{path.relative_to(PACKAGE)} imports {part}")
     assert not wrong
+
+
+def test_no_modules_import_each_other():
+    imports = {
+        path.relative_to(PACKAGE).with_suffix("").parts: {
+            tuple(name[:length]) for name in imported_names(path) for length in (-1, None)
+        }
+        for path in PACKAGE.rglob("*.py")
+    }
+    assert len([*TopologicalSorter(imports).static_order()]) >= len(imports)

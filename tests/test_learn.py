@@ -36,7 +36,7 @@ def enumerated(graph, workers):
 def test_the_gradient_is_that_of_the_exact_likelihood(shape, expectation):
     rng = np.random.default_rng(0)
     image, people = rng.random((*shape, 3)), list(rng.integers(3, size=(2, *shape)))
-    cues = basis.built_in_cues(["channels"], 3)
+    cues = basis.named_cues(["channels"], [], 3)
     (sample,) = samples.make_samples(as_examples(image, people, None, "auto"), cues, (1, 1), 1)
     states = np.array(list(itertools.product(range(Q), repeat=people[0].size)))
 
@@ -169,7 +169,7 @@ def test_a_large_set_is_learned_from_tiles(monkeypatch):
     monkeypatch.setitem(samples._TILE_SIDE, 2, 32)
     image, truth, _ = shadow_scene(0, shape=(120, 130))
     examples = as_examples(image, truth, None, "auto")
-    tiles = samples.make_samples(examples, basis.built_in_cues([], 3), (1, 1), 1)
+    tiles = samples.make_samples(examples, basis.named_cues([], [], 3), (1, 1), 1)
     assert 4000 < sum(tile.labellings[0].size for tile in tiles) <= 5000
     assert covering(learn(image, truth), *shadow_scene(3)[:2]) >= 0.95
 

@@ -61,7 +61,7 @@ def as_examples(
 
 
 def as_example(
-    image: ArrayLike,
+    image: Any,
     labels: Images,
     ignore: int | None,
     channel_axis: ChannelAxis,
