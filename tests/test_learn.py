@@ -234,7 +234,7 @@ IMAGE, TRUTH, _ = shadow_scene(0, shape=(20, 24))
         (IMAGE, TRUTH * 0, {}, "no boundary"),
         (IMAGE, TRUTH * 0, {"ignore": 0}, "every pixel is ignored"),
         (IMAGE, np.arange(480).reshape(20, 24), {}, "no two neighbours"),
-        (IMAGE, TRUTH, {"ignore": "0"}, "whole number"),
+        (IMAGE, TRUTH, {"ignore": "0"}, "must be a label"),
         (IMAGE, TRUTH, {"progress": "yes"}, "progress"),
         (IMAGE, TRUTH, {"basis": "colour"}, "choose from color"),
         (IMAGE, TRUTH, {"basis": [3]}, "basis must be"),
