@@ -5,7 +5,7 @@ export DATA
 EXTRAS := dev large napari torch
 BIN := .venv/bin
 
-.PHONY: demo test extras lint install-check benchmark photo-model photo-deep-model gpu paper
+.PHONY: demo test extras lint docs install-check benchmark photo-model photo-deep-model gpu paper
 
 demo: .venv/ready
 	$(BIN)/typicalcut demo -o demo
@@ -22,6 +22,9 @@ lint: .venv/ready
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+
+docs: .venv/docs-ready
+	$(BIN)/sphinx-build -q -E --fail-on-warning -d build/doctrees docs build/site
 
 install-check: .venv/ready
 	$(BIN)/python .ci/check_install.py
@@ -46,6 +49,10 @@ gpu: .venv/ready
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install -q -e ".[dev]"
+	touch $@
+
+.venv/docs-ready: .venv/ready
+	$(BIN)/python -m pip install -q -e ".[docs]"
 	touch $@
 
 # OpenCV's main and contrib wheels both install cv2, so the peers get their own environment.

@@ -1,0 +1,23 @@
+"""Sphinx's settings, for `make docs`. Nothing here may need the network."""
+
+import typicalcut
+
+project = "typicalcut"
+release = typicalcut.__version__
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphinx_argparse_cli"]
+myst_heading_anchors = 3
+smartquotes = False  # It would turn the -- of an option into a dash.
+default_role = "py:obj"
+
+autodoc_default_options = {"members": True}
+autodoc_member_order = "bysource"
+autodoc_typehints = "none"  # The docstrings say it more briefly than ArrayLike's expansion.
+autodoc_class_signature = "mixed"
+autodoc_inherit_docstrings = False
+autodoc_mock_imports = ["torch"]
+napoleon_use_param = napoleon_use_rtype = False
+toc_object_entries_show_parents = "hide"
+
+html_theme = "furo"
+html_title = project
+html_copy_source = html_show_copyright = False
