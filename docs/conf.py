@@ -12,7 +12,6 @@ default_role = "py:obj"
 autodoc_default_options = {"members": True}
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"  # The docstrings say it more briefly than ArrayLike's expansion.
-autodoc_class_signature = "mixed"
 autodoc_inherit_docstrings = False
 autodoc_mock_imports = ["torch"]
 napoleon_use_param = napoleon_use_rtype = False
@@ -21,3 +20,14 @@ toc_object_entries_show_parents = "hide"
 html_theme = "furo"
 html_title = project
 html_copy_source = html_show_copyright = False
+
+
+def hide_private_constructors(app, what, name, thing, *_):
+    """Users get these classes from functions, and never call them."""
+    if what == "class" and not name.startswith("typicalcut.torch"):
+        return "", None
+    return None
+
+
+def setup(app):
+    app.connect("autodoc-process-signature", hide_private_constructors)

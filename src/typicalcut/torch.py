@@ -92,6 +92,7 @@ class TypicalCutLoss(torch.nn.Module):
         self.sweeps = whole_number("sweeps", sweeps, minimum=0)
 
     def forward(self, weights: Tensor, labels: Tensor) -> Tensor:
+        """The mean loss of `weights` over the edges that have `labels` at both ends."""
         weights = _checked(weights)
         _require_labels(labels, weights)
         # Widening first keeps an `ignore` of -1 from matching 255 in uint8.

@@ -45,6 +45,10 @@ def color_affinity(
         Only pixels where it is true are segmented.
     channel_axis : int, None or "auto"
         The axis of channels. "auto" takes a third axis of up to four entries for channels.
+
+    Returns
+    -------
+    Graph
     """
     picture = as_picture(image, mask, channel_axis)
     near = neighbourhood(picture.shape, radius, spacing)
@@ -64,7 +68,20 @@ def shi_malik_affinity(
     """Shi and Malik's affinity, similarity times nearness, between pixels within `radius`.
 
     The weight is exp(-(c / sigma_color)² - (d / sigma_distance)²), where c is the Euclidean
-    difference on the 0-255 scale and d the distance. Other options are as in `color_affinity`.
+    difference on the 0-255 scale and d the distance.
+
+    Parameters
+    ----------
+    image, spacing, mask, channel_axis
+        As for `color_affinity`.
+    radius : float
+        Pixels at most this far apart are joined.
+    sigma_color, sigma_distance : float
+        The difference, and the distance, that each bring the weight down to 1/e.
+
+    Returns
+    -------
+    Graph
     """
     sigma_color = positive_number("sigma_color", sigma_color)
     sigma_distance = positive_number("sigma_distance", sigma_distance)

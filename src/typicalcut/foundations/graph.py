@@ -44,8 +44,13 @@ class Graph(ABC):
     def from_grid(weights: Sequence[ArrayLike], *, mask: ArrayLike | None = None) -> Graph:
         """Join each pixel or voxel to its next neighbour along every axis.
 
-        `weights` holds one array per axis, one shorter than the grid along that axis:
-        `[down, right]` of shapes (H-1, W) and (H, W-1) for an image.
+        Parameters
+        ----------
+        weights : list of arrays
+            One per axis, one shorter than the grid along that axis: `[down, right]` of shapes
+            (H-1, W) and (H, W-1) for an image.
+        mask : array, optional
+            Only nodes where it is true are segmented.
         """
         return GridGraph(*grid_from_axes(weights, mask))
 
@@ -64,20 +69,28 @@ class Graph(ABC):
         values : array
             (C, Y, X) or (C, Z, Y, X). `values[c][x]` is about x and `x + offsets[c]`.
             Entries whose partner lies outside are ignored.
-        offsets : list of C steps, such as `[(-1, 0, 0), (0, -1, 0), (0, 0, -9)]`
+        offsets : list of tuples of int
+            A step for each channel, such as `[(-1, 0, 0), (0, -1, 0), (0, 0, -9)]`.
         meaning : {"same", "boundary", "weight"}
             What every channel holds: the probability that the two share a segment, the
             probability that they don't, or a weight that attracts when positive.
-            Probabilities become log-odds, which suit `typical_cut`'s default temperature.
+            Probabilities become log-odds, which suit the default temperature of `typical_cut`.
+        mask : array, optional
+            Only nodes where it is true are segmented.
         """
         kind = GridGraph if meaning == "weight" else _LogOddsGraph
         return kind(*grid_from_offsets(values, offsets, meaning, mask))
 
     @staticmethod
     def from_sparse(matrix: Any, *, shape: Sequence[int] | None = None) -> Graph:
-        """The graph of a symmetric SciPy or NumPy matrix. Zeros and the diagonal are not edges.
+        """The graph of a matrix of weights.
 
-        `shape` lays the nodes out, so that labels come back as a picture.
+        Parameters
+        ----------
+        matrix : SciPy sparse matrix, or array
+            Square, symmetric and finite. Zeros and the diagonal are not edges.
+        shape : sequence of int, optional
+            Lays the nodes out in scan order, so that labels come back as a picture.
         """
         return ListGraph(*edges_from_matrix(matrix, shape))
 
@@ -93,7 +106,10 @@ class Graph(ABC):
 
     @abstractmethod
     def edges(self) -> Edges:
-        """The arrays `(first, second, weights)`, with an entry per edge."""
+        """The arrays `(first, second, weights)`, with an entry per edge.
+
+        `first` and `second` are the positions of its ends in scan order.
+        """
 
     @abstractmethod
     def with_weights(self, weights: ArrayLike) -> Graph:
@@ -118,7 +134,10 @@ class Graph(ABC):
         return float(weights[flat[first] != flat[second]].sum(dtype=np.float64))
 
     def ncut_value(self, labels: ArrayLike) -> float:
-        """The sum over segments A of cut(A, rest) / assoc(A, all). One with no edges adds 0."""
+        """The sum over the segments A of `labels` of cut(A, rest) / assoc(A, all).
+
+        A segment with no edges adds 0. Weights must be 0 or more.
+        """
         from typicalcut.foundations.ncut import ncut_of_edges  # Brings Numba.
 
         require_attraction(self, "the normalized cut")

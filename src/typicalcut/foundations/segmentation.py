@@ -64,7 +64,8 @@ class Segmentation:
     Attributes
     ----------
     labels : ndarray of int32
-        Segments numbered 1..n in scan order; 0 where masked.
+        Segments numbered 1..n in scan order; 0 where masked, or a model's background.
+        For an image in tiles, a Dask array.
     method : str
         What computed the result, such as "gbp".
     converged : bool
@@ -95,7 +96,7 @@ class Segmentation:
 
     @cached_property
     def n_segments(self) -> int:
-        """The highest label."""
+        """The number of segments, which is the highest label."""
         return int(self.labels.max())
 
     @property
@@ -105,13 +106,18 @@ class Segmentation:
 
     @cached_property
     def confidence(self) -> np.ndarray | None:
-        """From 0 to 1 for each segment, with label k at k - 1; None unless made level by level
-        and without seeds."""
+        """How sure each segment is, from 0 to 1, with label k at k - 1.
+
+        None unless the result was made level by level, and without seeds.
+        """
         return self._evidence.confidence(self.labels) if self._seeded is None else None
 
     @cached_property
     def boundaries(self) -> np.ndarray:
-        """At each node, the highest probability of a boundary between it and a next neighbour."""
+        """At each node, the highest probability of a boundary between it and a next neighbour.
+
+        It is float32, in the shape of `labels`. A method without probabilities gives 0 or 1.
+        """
         strongest = np.zeros(self.labels.shape, np.float32)
         graph = self.correlations
         if graph is not None and not isinstance(graph, GridGraph):
@@ -150,6 +156,11 @@ class Segmentation:
             a segment, and those with different numbers never do. Alone, they share out every
             pixel. With `level` or `n_segments` they correct that cut, and the rest stays.
             Later cuts of the result obey them too, until other seeds replace them.
+
+        Returns
+        -------
+        Segmentation
+            A new one. This one is not changed.
         """
         unsized = level is None and n_segments is None
         if (unsized and seeds is None) or (level is not None and n_segments is not None):

@@ -82,6 +82,17 @@ def segment(
         Threads to use; by default one per core. The result does not depend on it.
     device : str
         "cuda" or "cuda:N" runs the sweeps of "paper" or a single-level model on a GPU, in 2D.
+
+    Returns
+    -------
+    Segmentation
+
+    Examples
+    --------
+    >>> image = np.full((32, 48), 40)
+    >>> image[:, 24:] = 200
+    >>> tc.segment(image).labels[0, [0, -1]].tolist()
+    [1, 2]
     """
     if method not in METHODS:
         raise ValueError(f"method must be one of {', '.join(METHODS)}, not {method!r}")

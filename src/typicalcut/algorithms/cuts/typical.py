@@ -46,6 +46,7 @@ def typical_cut(
     Parameters
     ----------
     graph : Graph
+        With weights of either sign.
     temperature : float
         Higher gives more segments. About 0.06 suits `color_affinity` on photos.
     q : int
@@ -67,6 +68,17 @@ def typical_cut(
         Threads to use; by default one per core. The result does not depend on it.
     device : str
         "cuda" or "cuda:N" runs "gbp" on a 4-connected 2D grid on a GPU, with the `torch` extra.
+
+    Returns
+    -------
+    Segmentation
+        With p(i, j) in `correlations`.
+
+    Examples
+    --------
+    >>> graph = tc.Graph.from_sparse([[0, 5, 0], [5, 0, -1], [0, -1, 0]])
+    >>> tc.typical_cut(graph, method="exact").labels.tolist()
+    [1, 1, 2]
     """
     require_graph(graph)
     temperature = positive_number("temperature", temperature)

@@ -87,6 +87,7 @@ def write_labels(
     path : path
         Ends in .png (16 bits: two axes, labels from 0 to 65,535), .tif, .tiff or .npy.
     labels : array of whole numbers, of shape (Y, X) or (Z, Y, X)
+        Such as `Segmentation.labels`.
     spacing : sequence of float, optional
         The size of a pixel along each axis, in micrometres. Only a TIFF keeps it.
 

@@ -25,6 +25,7 @@ class Evaluation:
     best_per_image : Scores
         Each score with every image at its own best level ("OIS").
     levels : tuple of float
+        The levels that were scored.
     by_level : list of Scores
         The whole set at each level.
     by_image : list of lists of Scores

@@ -57,7 +57,7 @@ def compare(
 
     Examples
     --------
-    >>> compare([[1, 1, 2, 2]], [[7, 7, 7, 7]])
+    >>> tc.metrics.compare([[1, 1, 2, 2]], [[7, 7, 7, 7]])
     <Scores: covering 0.5000, PRI 0.3333, VI 1.0000, instance F1 0.0000>
     """
     scorer = Scorer(background, ignore, tolerance)

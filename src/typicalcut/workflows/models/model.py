@@ -51,7 +51,7 @@ class Model(ABC):
     converged: bool | None = None
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model as JSON, whole or not at all. `load_model` reads it back."""
+        """Write the model to `path` as JSON, whole or not at all. `load_model` reads it back."""
         write_fields(Path(path), self._kind, self._fields())
 
     @abstractmethod
