@@ -6,8 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from references import in_scan_order, random_grid
+from scipy import sparse
 
 import typicalcut as tc
+from typicalcut.algorithms.cuts import minimum
 
 
 def lightest_by_enumeration(graph):
@@ -25,6 +27,47 @@ def test_no_cut_is_lighter(size, density, with_ties, seed):
     result = tc.minimum_cut(graph)
     assert result.n_segments == 2 and in_scan_order(result.labels)
     assert graph.cut_value(result.labels) == pytest.approx(lightest_by_enumeration(graph))
+
+
+def lightest_by_stoer_wagner(matrix):
+    lightest = np.inf
+    while len(matrix) > 1:
+        order = [0]
+        while len(order) < len(matrix):
+            attached = matrix[order].sum(axis=0)
+            attached[order] = -1
+            order.append(attached.argmax())
+        lightest = min(lightest, attached.max())
+        merge = np.eye(len(matrix))
+        merge[order[-2], order[-1]] = 1
+        merge = np.delete(merge, order[-1], axis=0)
+        matrix = merge @ matrix @ merge.T * (1 - np.eye(len(merge)))
+    return lightest
+
+
+@pytest.mark.parametrize("stalled", [0, minimum._STALLED], ids=["flows", "default"])
+@pytest.mark.parametrize("orders", [0, 1, 30])
+def test_cuts_between_clusters_match_stoer_wagner(stalled, orders, monkeypatch):
+    monkeypatch.setattr(minimum, "_STALLED", stalled)
+    rng = np.random.default_rng(orders)
+    for _ in range(15):
+        clusters = rng.integers(4, size=36)
+        same, links = clusters[:, None] == clusters, 10 ** rng.uniform(-orders, 0, (4, 4))
+        present = rng.random(same.shape) < np.where(same, 0.9, 0.04)
+        upper = np.triu(present * np.where(same, 1, links[clusters][:, clusters]), 1)
+        graph = tc.Graph.from_sparse(upper + upper.T)
+        expected = pytest.approx(lightest_by_stoer_wagner(upper + upper.T), rel=1e-9, abs=0)
+        assert graph.cut_value(tc.minimum_cut(graph).labels) == expected
+
+
+def test_large_graphs_of_equal_weights_are_cut():
+    blank = tc.color_affinity(np.zeros((300, 300), np.uint8))
+    assert blank.cut_value(tc.minimum_cut(blank).labels) == 2
+    ring = sparse.eye_array(100, k=1) + sparse.eye_array(100, k=99)
+    torus = sparse.kronsum(ring + ring.T, ring + ring.T)
+    three_links = sparse.diags_array(1.0 * np.isin(np.arange(10_000), [5, 777, 4321]))
+    pair = tc.Graph.from_sparse(sparse.block_array([[torus, three_links], [three_links, torus]]))
+    assert np.array_equal(tc.minimum_cut(pair).labels, np.repeat([1, 2], 10_000))
 
 
 def test_a_thin_neck_is_found_where_nothing_contracts():
@@ -62,7 +105,6 @@ def test_a_graph_in_pieces_is_cut_for_nothing():
 @pytest.mark.parametrize(
     ("graph", "message"),
     [
-        (tc.color_affinity(np.zeros((300, 300), np.uint8)), "too large"),
         (random_grid((3, 3), low=-1), "negative"),
         (tc.Graph.from_sparse(np.zeros((1, 1))), "at least 2"),
     ],
