@@ -5,19 +5,12 @@ from scipy import ndimage
 
 import typicalcut as tc
 from experiments.pictures import outline, outlined, painted, panels, photo, save, show
+from typicalcut.foundations.adjacency import connected_pieces
 
 SIDE = 96
 NOISE = 8
 WAYS = ("ignore shadows", "follow shadows too", "follow shadows only")
 TRAINING_SCENES, NEW_SCENES = 10, 10
-
-
-def pieces(labels):
-    numbered = np.zeros(labels.shape, int)
-    for value in np.unique(labels):
-        parts = ndimage.label(labels == value)[0]
-        numbered += np.where(parts, parts + numbered.max(), 0)
-    return numbered
 
 
 def band(shape, angle, half_width):
@@ -38,7 +31,7 @@ def scene(seed):
     shadow = band(cells.shape, rng.uniform(0, np.pi), 0.16)
     image = np.array(colors)[cells] * np.where(shadow, rng.uniform(0.35, 0.6), 1)[..., None]
     image = (image + rng.normal(0, NOISE, image.shape)).clip(0, 255).round().astype(np.uint8)
-    return image, [pieces(labels) for labels in (cells, 2 * cells + shadow, shadow)]
+    return image, [connected_pieces(labels)[0] for labels in (cells, 2 * cells + shadow, shadow)]
 
 
 def unit(vector):

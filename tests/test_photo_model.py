@@ -13,6 +13,7 @@ from scipy import ndimage
 import typicalcut as tc
 from typicalcut.algorithms.merging import sums
 from typicalcut.algorithms.merging.levels import merge_levels
+from typicalcut.foundations.adjacency import distinct_pairs
 from typicalcut.foundations.pixels import Picture
 
 DATA = files("typicalcut") / "data"
@@ -150,7 +151,7 @@ def test_sums_stay_those_of_the_merged_regions():
 
 @given(st.lists(st.tuples(st.integers(0, 6), st.integers(0, 6)), min_size=1, max_size=30))
 def test_distinct_pairs(pairs):
-    low, high, numbers = sums.distinct_pairs(7, *np.array(pairs, np.int32).T.copy())
+    low, high, numbers = distinct_pairs(7, *np.array(pairs, np.int32).T.copy())
     assert len(low) == len({frozenset(pair) for pair in pairs if pair[0] != pair[1]})
     for (a, b), number in zip(pairs, numbers, strict=True):
         assert (low[number], high[number]) == (min(a, b), max(a, b)) if a != b else number == -1

@@ -17,10 +17,21 @@ class Hierarchy(NamedTuple):
     second: np.ndarray
     levels: np.ndarray  # float32 within [0, 1], never falling
 
-    def merges_at(self, level: float) -> int:
-        return int(np.searchsorted(self.levels, np.float32(level), side="right"))
+    def labels(self, n_segments: int | None = None, level: float = 0.5) -> np.ndarray:
+        """The cut into `n_segments` if that is given, and otherwise the one at `level`."""
+        labels = np.empty_like(self.leaves)
+        relabel(self.leaves.ravel(), self.segments(n_segments, level), labels.ravel())
+        return labels
 
-    def merges_for(self, n_segments: int) -> int:
+    def segments(self, n_segments: int | None = None, level: float = 0.5) -> np.ndarray:
+        """Each leaf's label in that cut, from leaf 0."""
+        if n_segments:
+            merges = self._merges_for(n_segments)
+        else:
+            merges = int(np.searchsorted(self.levels, np.float32(level), side="right"))
+        return join_pairs(self.n_leaves + 1, self.first[:merges], self.second[:merges])
+
+    def _merges_for(self, n_segments: int) -> int:
         if not self.n_leaves:
             raise ValueError(
                 f"n_segments is {n_segments:,}, but every pixel is masked or background"
@@ -33,15 +44,25 @@ class Hierarchy(NamedTuple):
             )
         return self.n_leaves - n_segments
 
-    def labels_after(self, merges: int) -> np.ndarray:
-        table = join_pairs(self.n_leaves + 1, self.first[:merges], self.second[:merges])
-        labels = np.empty_like(self.leaves)
-        relabel(self.leaves.ravel(), table, labels.ravel())
-        return labels
-
     def joining_levels(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """The level at which each leaf in `a` joins the one in `b`: 0 for itself, 1 for never."""
         return _joining_levels(self.n_leaves + 1, self.first, self.second, self.levels, a, b)
+
+    def carried_to(
+        self,
+        leaves: np.ndarray,
+        sizes: np.ndarray,
+        origins: np.ndarray,
+        first: np.ndarray,
+        second: np.ndarray,
+        min_size: int,
+    ) -> "Hierarchy":
+        """That of new `leaves`, in which touching pairs join when their `origins` here did."""
+        levels = self.joining_levels(origins[first], origins[second])
+        order = np.argsort(levels, kind="stable")
+        return spanning_hierarchy(
+            leaves, sizes, first[order], second[order], levels[order], min_size
+        )
 
 
 def spanning_hierarchy(

@@ -104,6 +104,22 @@ def relabel(labels: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
         out[node] = table[np.uint32(labels[node])]
 
 
+def in_scan_order(labels: np.ndarray, highest: int) -> np.ndarray:
+    """Renumber contiguous `labels` in place, from 1 in order of first appearance. 0 stays."""
+    relabel(labels.ravel(), _ranks(labels.ravel(), highest), labels.ravel())
+    return labels
+
+
+@kernel
+def _ranks(labels: np.ndarray, highest: int) -> np.ndarray:
+    ranks, count = np.zeros(highest + 1, np.int32), 0
+    for label in labels:
+        if label and not ranks[label]:
+            count += 1
+            ranks[label] = count
+    return ranks
+
+
 @kernel
 def label_table(fine: np.ndarray, coarse: np.ndarray, count: int) -> np.ndarray:
     """For each of the flat `fine` labels 0..count, the `coarse` label that it lies in."""

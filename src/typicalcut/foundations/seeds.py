@@ -6,17 +6,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from typicalcut.foundations.adjacency import plain_grid
 from typicalcut.foundations.checks import real_array, require_whole
 from typicalcut.foundations.compiling import kernel
-from typicalcut.foundations.edges import axis_offsets, edges_present
-from typicalcut.foundations.graph import GridGraph
 from typicalcut.foundations.hierarchy import Hierarchy
 from typicalcut.foundations.partition import (
     crossing_edges,
     find,
     group_positions,
+    in_scan_order,
     label_table,
-    relabel,
     reset,
     unite,
 )
@@ -62,9 +61,7 @@ def seeded_hierarchy(hierarchy: Hierarchy, strokes: Strokes, image: np.ndarray |
     owners[pieces.flat[strokes.nodes]] = strokes.numbers
     here = there = np.empty(0, np.int32)
     if pieces.ndim > 1:  # The nodes of a listed graph have no borders to measure.
-        offsets = axis_offsets(pieces.ndim)
-        grid = GridGraph(edges_present(pieces.shape, offsets, None).view(np.uint8), offsets, None)
-        here, there, _ = crossing_edges(grid, pieces.ravel())
+        here, there, _ = crossing_edges(plain_grid(pieces.shape), pieces.ravel())
     starts, order = group_positions(len(origins), np.concatenate([here, there]))
     neighbours = np.concatenate([there, here])[order]
     first, second, levels = _obeying(origins, owners, starts, neighbours, *hierarchy[1:])
@@ -75,7 +72,7 @@ def shared_out(
     seeded: Hierarchy, strokes: Strokes, background: np.ndarray | None, image: np.ndarray | None
 ) -> np.ndarray:
     """Labels in which every node has gone to a stroke, unless a mask cuts it off from them all."""
-    labels = seeded.labels_after(len(seeded.levels))
+    labels = seeded.labels(level=np.inf)
     if background is None or image is None:
         return labels
     marked = np.zeros(seeded.n_leaves + 1, bool)
@@ -84,7 +81,7 @@ def shared_out(
     # Strokes on the background have first claim to it, or the objects would grow into it.
     for ground in (shown & (background | (taken == 0)), shown):
         _spread(taken, ground.astype(np.int32), image)
-    return _in_scan_order(np.where(taken > 0, taken, labels), seeded.n_leaves)
+    return in_scan_order(np.where(taken > 0, taken, labels), seeded.n_leaves)
 
 
 def _pieces(
@@ -105,7 +102,7 @@ def _pieces(
     fresh.flat[strokes.nodes[moved]] = np.unique(pairs, return_inverse=True)[1] + count + 1
     if image is not None:  # Without one, every leaf is a single node.
         _spread(fresh, leaves, image)
-    pieces = _in_scan_order(np.where(fresh > 0, fresh, leaves), count + len(pairs))
+    pieces = in_scan_order(np.where(fresh > 0, fresh, leaves), count + len(pairs))
     return pieces, label_table(pieces.ravel(), leaves.ravel(), int(pieces.max()))
 
 
@@ -142,21 +139,6 @@ def _nearest_label(
                 if further < distances[other]:
                     distances[other], labels[other] = further, labels[node]
                     heapq.heappush(queue, further << _NODE_BITS | other)
-
-
-def _in_scan_order(labels: np.ndarray, highest: int) -> np.ndarray:
-    relabel(labels.ravel(), _ranks(labels.ravel(), highest), labels.ravel())
-    return labels
-
-
-@kernel
-def _ranks(labels: np.ndarray, highest: int) -> np.ndarray:
-    ranks, count = np.zeros(highest + 1, np.int32), 0
-    for label in labels:
-        if label and not ranks[label]:
-            count += 1
-            ranks[label] = count
-    return ranks
 
 
 @kernel

@@ -187,9 +187,7 @@ class Segmentation:
                     raise ValueError("seeds has no strokes: it is 0 at every unmasked pixel")
                 labels = shared_out(seeded, strokes, background, self._image)
                 return replace(self, labels=labels, _seeded=seeded)
-        hierarchy = seeded or hierarchy
-        merges = hierarchy.merges_for(n_segments) if n_segments else hierarchy.merges_at(level or 0)
-        labels = hierarchy.labels_after(merges)
+        labels = (seeded or hierarchy).labels(n_segments, level or 0)
         return replace(self, labels=labels, ncut=self._evidence.ncut_of(labels), _seeded=seeded)
 
     def __repr__(self) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from typicalcut.foundations.edges import Edges
 from typicalcut.foundations.graph import Graph
-from typicalcut.foundations.partition import join_pairs
+from typicalcut.foundations.partition import in_scan_order, join_pairs
 
 
 class Part(NamedTuple):
@@ -74,10 +74,6 @@ def leading_pieces(part: Part, n_segments: int) -> tuple[np.ndarray, list[Part]]
 
 def laid_out(graph: Graph, nodes: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Labels for the whole graph, 1..n in scan order, from those of its unmasked `nodes`."""
-    firsts = np.full(labels.max() + 1, len(labels))
-    np.minimum.at(firsts, labels, np.arange(len(labels)))
-    numbers = np.empty(len(firsts), np.int32)
-    numbers[np.argsort(firsts)] = np.arange(1, len(firsts) + 1)
     flat = np.zeros(graph.n_nodes, np.int32)
-    flat[nodes] = numbers[labels]
-    return flat.reshape(graph.shape)
+    flat[nodes] = labels + 1
+    return in_scan_order(flat, int(flat.max())).reshape(graph.shape)

@@ -5,13 +5,11 @@ import math
 import cv2
 import numpy as np
 
-from typicalcut.algorithms.merging.sums import distinct_pairs
+from typicalcut.foundations.adjacency import connected_pieces, touching_pairs
 from typicalcut.foundations.compiling import kernel
-from typicalcut.foundations.edges import axis_offsets, edges_present, ends
-from typicalcut.foundations.graph import GridGraph
-from typicalcut.foundations.hierarchy import Hierarchy, spanning_hierarchy
+from typicalcut.foundations.hierarchy import Hierarchy
 from typicalcut.foundations.parallel import run_all, spans
-from typicalcut.foundations.partition import components, crossing_edges, label_sizes, label_table
+from typicalcut.foundations.partition import label_sizes, label_table
 from typicalcut.foundations.pixels import Picture
 
 _SLACK = 1.3  # sides this much too long are left alone
@@ -58,31 +56,14 @@ def redrawn(
 
     A leaf may have come apart, or away from its partner, so pieces and contacts are found afresh.
     """
-    pieces, count, first, second = connected_pieces(labels, mask, block)
-    origins = label_table(pieces, labels.ravel(), count)
-    levels = hierarchy.joining_levels(origins[first], origins[second])
-    order = np.argsort(levels, kind="stable")
-    sizes = label_sizes(pieces, count)
-    leaves = pieces.reshape(labels.shape)
-    return spanning_hierarchy(leaves, sizes, first[order], second[order], levels[order], min_size)
-
-
-def connected_pieces(
-    labels: np.ndarray, mask: np.ndarray | None, block: int = 0
-) -> tuple[np.ndarray, int, np.ndarray, np.ndarray]:
-    """Flat labels 1..n of the connected pieces of `labels`, n, and the pairs that touch."""
-    offsets = axis_offsets(labels.ndim)
-    present = edges_present(labels.shape, offsets, mask)
-    same = present.copy()
-    for axis, (plane, offset) in enumerate(zip(same, offsets, strict=True)):
-        here, there = ends(labels.shape, offset)
-        plane[here] &= labels[here] == labels[there]
-        if block:
-            plane.swapaxes(0, axis)[block - 1 :: block] = False
-    pieces, count = components(GridGraph(same.view(np.uint8), offsets, mask), 1)
-    touching = crossing_edges(GridGraph(present.view(np.uint8), offsets, mask), pieces)
-    first, second, _ = distinct_pairs(count + 1, touching.first, touching.second)
-    return pieces, count, first, second
+    pieces, count = connected_pieces(labels, mask, block)
+    origins, sizes = (
+        label_table(pieces.ravel(), labels.ravel(), count),
+        label_sizes(pieces.ravel(), count),
+    )
+    return hierarchy.carried_to(
+        pieces, sizes, origins, *touching_pairs(pieces, count, mask), min_size
+    )
 
 
 def enlarge(

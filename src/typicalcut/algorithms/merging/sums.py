@@ -6,6 +6,7 @@ import numpy as np
 
 from typicalcut.algorithms.network.contours import MAPS, NEAR, Sight
 from typicalcut.algorithms.network.kernels import Triple
+from typicalcut.foundations.adjacency import distinct_pairs
 from typicalcut.foundations.compiling import helper, kernel
 from typicalcut.foundations.graph import GridGraph
 from typicalcut.foundations.lanes import LANES, load, store
@@ -165,32 +166,6 @@ def _border_sums(
             sums[border, np.uint32(STRENGTHS + min(np.sqrt(strength) * 8, 7))] += 1
             add_lanes(sums, border * BORDER_COLUMNS + BORDER_CONTEXT, context, cells[at], LANES)
     return first, second, sums
-
-
-@kernel
-def distinct_pairs(
-    count: int, first: np.ndarray, second: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The different pairs of unequal nodes, and each given pair's number among them, or -1."""
-    # A linked list for each node, of the pairs in which it is the lower.
-    heads, links = np.full(count, -1, np.int32), np.empty(len(first), np.int32)
-    for at in range(len(first)):
-        lower = np.uint32(min(first[at], second[at]))
-        links[at], heads[lower] = heads[lower], at
-    low, high = np.empty(len(first) + 1, np.int32), np.empty(len(first) + 1, np.int32)
-    numbers, latest, found = np.empty(len(first), np.int32), np.full(count, -1, np.int32), 0
-    for node in range(count):
-        before, following = found, heads[node]
-        while following >= 0:
-            pair = np.uint32(following)
-            following = links[pair]
-            other = np.uint32(max(first[pair], second[pair]))
-            fresh = (latest[other] < before) & (other != node)
-            low[np.uint64(found)], high[np.uint64(found)] = node, other
-            latest[other] = found if fresh else latest[other]
-            numbers[pair] = latest[other] if other != node else -1
-            found += fresh
-    return low[:found], high[:found], numbers
 
 
 @kernel

@@ -13,7 +13,7 @@ from typicalcut.algorithms.network.contours import OBJECT, ON, THICK, cell_shape
 from typicalcut.algorithms.network.features import FeatureMap
 from typicalcut.algorithms.network.tensor import Layer, Runner
 from typicalcut.algorithms.network.whitening import Whitening
-from typicalcut.foundations.edges import axis_offsets, edges_present
+from typicalcut.foundations.adjacency import plain_grid
 from typicalcut.foundations.graph import GridGraph
 from typicalcut.foundations.partition import components
 from typicalcut.foundations.pixels import Picture
@@ -87,9 +87,7 @@ def _logistic(log_odds: np.ndarray) -> np.ndarray:
 def _objects(log_odds: np.ndarray, mask: np.ndarray | None, min_size: int) -> np.ndarray:
     """Where an object is likelier than not, less the pieces that are small or doubtful."""
     inside = log_odds > 0 if mask is None else (log_odds > 0) & mask
-    offsets = axis_offsets(inside.ndim)
-    present = edges_present(inside.shape, offsets, inside).view(np.uint8)
-    pieces = components(GridGraph(present, offsets, inside), 1)[0][inside.ravel()]
+    pieces = components(plain_grid(inside.shape, inside), 1)[0][inside.ravel()]
     sizes, sureness = np.bincount(pieces), np.bincount(pieces, _logistic(log_odds[inside]))
     inside[inside] = ((sizes >= min_size) & (sureness >= _SURE_OBJECT * sizes))[pieces]
     return inside

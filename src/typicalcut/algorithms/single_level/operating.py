@@ -12,11 +12,9 @@ import numpy as np
 from typicalcut.algorithms.cuts.typical import typical_cut
 from typicalcut.algorithms.single_level.likelihood import MAX_SWEEPS, Q
 from typicalcut.algorithms.single_level.samples import Sample
-from typicalcut.foundations.edges import axis_offsets, ends
-from typicalcut.foundations.graph import GridGraph
+from typicalcut.foundations.adjacency import connected_pieces
 from typicalcut.foundations.metrics.scoring import compare
 from typicalcut.foundations.parallel import run_all
-from typicalcut.foundations.partition import components
 
 _ORDERED_COUPLING = 1.5
 _GAPS = 2.0 ** (-np.arange(-1, 13) / 3)
@@ -102,12 +100,7 @@ def _pieces(labels: np.ndarray) -> np.ndarray:
         labels = labels[
             *distance_transform_edt(~known, return_distances=False, return_indices=True)
         ]
-    offsets = axis_offsets(labels.ndim)
-    same = np.zeros((labels.ndim, *labels.shape), np.float32)
-    for plane, offset in zip(same, offsets, strict=True):
-        here, there = ends(labels.shape, offset)
-        plane[here] = labels[here] == labels[there]
-    return components(GridGraph(same, offsets, None), 0.5)[0].reshape(labels.shape) * known
+    return connected_pieces(labels)[0] * known
 
 
 def _speck_size(truths: Sequence[np.ndarray]) -> int:

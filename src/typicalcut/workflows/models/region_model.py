@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from functools import partial
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -37,11 +37,18 @@ from typicalcut.workflows.models.model import (
     require_layout,
 )
 
+METHOD = "gbp, level by level"
 PHOTO_AREA = 481 * 321
 KNOTS = np.linspace(0, 1, 21)
 MAX_CHANNELS = 256
 _SPECK = 24  # pixels, at the size that the model works at
 _MOST_STRETCH = 1.5
+
+
+class Merged(NamedTuple):
+    hierarchy: Hierarchy
+    objects: np.ndarray | None  # as `RegionEvidence` takes them
+    rounds: int
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -63,15 +70,20 @@ class RegionModel(Model):
         self.check(request)
         shown = well_exposed(picture) if self.photos else normalised(picture)
         adapted = self.adapted(shown, request)
-        hierarchy, objects, rounds = self._hierarchy(adapted, request, features)
-        merges = hierarchy.merges_at(0.5)
-        if request.n_segments is not None:
-            if request.n_segments > hierarchy.n_leaves:
-                hierarchy, objects = _with_enough_leaves(hierarchy, request.n_segments), None
-            merges = hierarchy.merges_for(request.n_segments)
+        copies = pyramid(adapted, PHOTO_AREA, request.spacing) if self.photos else [adapted.pixels]
+        min_size = self.min_size(picture.shape, copies[-1].shape[:-1], request)
+        if len(copies) == 1:
+            hierarchy, objects, rounds = self.merged(adapted, min_size, request.workers, features)
+        else:
+            small = self.merged(Picture(copies[-1], None), 0, request.workers, features)
+            labels = enlarged(small.hierarchy.leaves, copies, request.workers)
+            hierarchy = redrawn(small.hierarchy, labels, picture.mask, min_size)
+            objects, rounds = None, small.rounds
+        if request.n_segments and request.n_segments > hierarchy.n_leaves:
+            hierarchy, objects = _with_enough_leaves(hierarchy, request.n_segments), None
         return Segmentation(
-            labels=hierarchy.labels_after(merges),
-            method="gbp, level by level",
+            labels=hierarchy.labels(request.n_segments),
+            method=METHOD,
             iterations=rounds,
             _evidence=RegionEvidence(hierarchy, objects, picture.mask),
             _image=shown.pixels,
@@ -90,6 +102,7 @@ class RegionModel(Model):
     def adapted(
         self, picture: Picture, request: Request, sample: np.ndarray | None = None
     ) -> Picture:
+        """A uint8 picture as the network takes it. One that does not suit it is refused."""
         spacing, channels = self.surveyor.spacing, len(self.surveyor.whitening.centre)
         if self.photos and channels == 3 and len(picture.shape) == 2:
             picture = as_three_channels(picture, sample)
@@ -103,35 +116,26 @@ class RegionModel(Model):
                 )
         return filled(picture)
 
-    def _hierarchy(
-        self, picture: Picture, request: Request, features: FeatureMap | None
-    ) -> tuple[Hierarchy, np.ndarray | None, int]:
-        copies = pyramid(picture, PHOTO_AREA, request.spacing) if self.photos else [picture.pixels]
-        small = picture if len(copies) == 1 else Picture(copies[-1], None)
-        min_size = self.min_size(picture.shape, small.shape, request)
-        leaves, regions = self.survey(small, request.workers, features)
-        first, second, levels, rounds = self.merges(regions)
-        sizes = regions.sums[:, SIZE]
-        if len(copies) == 1:
-            objects = regions.sums[:, MAP_SUMS + OBJECT] if self.surveyor.smallest_object else None
-            hierarchy = spanning_hierarchy(leaves, sizes, first, second, levels, min_size)
-            return hierarchy, None if objects is None else objects.copy(), rounds
-        coarse = spanning_hierarchy(leaves, sizes, first, second, levels, 0)
-        labels = enlarged(leaves, copies, request.workers)
-        return redrawn(coarse, labels, picture.mask, min_size), None, rounds
-
     def min_size(self, shape: tuple[int, ...], shrunk: tuple[int, ...], request: Request) -> int:
         if request.min_size is not None:
             return request.min_size
         speck = min(_SPECK, math.prod(shrunk) // 100)
         return self.surveyor.smallest_object or speck * math.prod(shape) // math.prod(shrunk)
 
-    def survey(
-        self, picture: Picture, workers: int, features: FeatureMap | None = None
-    ) -> tuple[np.ndarray, Regions]:
+    def merged(
+        self, picture: Picture, min_size: int, workers: int, features: FeatureMap | None = None
+    ) -> Merged:
+        """All levels of an adapted picture, at the size that it has."""
         if self.encoder is not None and features is None:
             features = self.encoder(picture.pixels, workers)
-        return self.surveyor.survey(picture, workers, features)
+        leaves, regions = self.surveyor.survey(picture, workers, features)
+        first, second, levels, rounds = self.merges(regions)
+        sums, has_background = regions.sums, self.surveyor.smallest_object is not None
+        return Merged(
+            spanning_hierarchy(leaves, sums[:, SIZE], first, second, levels, min_size),
+            sums[:, MAP_SUMS + OBJECT].copy() if has_background else None,
+            rounds,
+        )
 
     def merges(self, regions: Regions) -> Merges:
         merges = merge_all(regions, partial(judge.affinities, self.judge))

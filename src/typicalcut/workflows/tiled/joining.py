@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 
 from typicalcut.foundations.compiling import kernel
-from typicalcut.foundations.hierarchy import Hierarchy
 from typicalcut.foundations.partition import join_pairs, label_sizes
 from typicalcut.workflows.tiled.running import Arrays, Shelf, Source
 from typicalcut.workflows.tiled.tiles import Tile
@@ -56,12 +55,6 @@ class Outcome(NamedTuple):
 
 def tables(joined: Joined, segments: np.ndarray) -> list[np.ndarray]:
     return np.split(segments[joined.regions], joined.starts[1:])
-
-
-def cut_hierarchy(hierarchy: Hierarchy, n_segments: int | None) -> np.ndarray:
-    """Each leaf's segment."""
-    merges = hierarchy.merges_for(n_segments) if n_segments else hierarchy.merges_at(0.5)
-    return join_pairs(hierarchy.n_leaves + 1, hierarchy.first[:merges], hierarchy.second[:merges])
 
 
 def seam_ends(tile: Tile, labels: np.ndarray) -> np.ndarray:

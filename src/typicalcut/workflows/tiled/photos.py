@@ -9,17 +9,15 @@ import numpy as np
 
 from typicalcut.algorithms.merging import resizing
 from typicalcut.algorithms.merging.shrinking import footprint, shrink_window
-from typicalcut.algorithms.merging.sums import SIZE, distinct_pairs
 from typicalcut.algorithms.preparing import measure_stretch
-from typicalcut.foundations.hierarchy import spanning_hierarchy
+from typicalcut.foundations.adjacency import connected_pieces, distinct_pairs, touching_pairs
 from typicalcut.foundations.partition import label_table
 from typicalcut.foundations.pixels import Picture
 from typicalcut.workflows.models.model import Request
-from typicalcut.workflows.models.region_model import PHOTO_AREA, RegionModel
+from typicalcut.workflows.models.region_model import METHOD, PHOTO_AREA, RegionModel
 from typicalcut.workflows.tiled.joining import (
     Outcome,
     Part,
-    cut_hierarchy,
     join,
     on_seams,
     seam_ends,
@@ -73,10 +71,8 @@ def photo_in_tiles(
     held = sum(is_large)
     pyramid = _Pyramid(model, footing.exposed(measure_stretch), request, shapes[: held + 1])
     copies = resizing.shrunk(_held_copy(pyramid, source, shelf), shapes[held + 1 :])
-    leaves, regions = model.survey(Picture(copies[-1], None), source.workers)
-    first, second, levels, rounds = model.merges(regions)
-    coarse = spanning_hierarchy(leaves, regions.sums[:, SIZE], first, second, levels, 0)
-    leaves = resizing.enlarged(leaves, copies, source.workers)
+    coarse, _, rounds = model.merged(Picture(copies[-1], None), 0, source.workers)
+    leaves = resizing.enlarged(coarse.leaves, copies, source.workers)
 
     tiles = [
         tile._replace(window=pyramid.footprints(pyramid.voters(tile)[-1])[0])
@@ -89,14 +85,9 @@ def photo_in_tiles(
     count, real = len(joined.sizes) - 1, joined.real
     first, second, _ = distinct_pairs(count + 1, joined.first[real], joined.second[real])
     origins = label_table(joined.regions, joined.notes["origins"], count)
-    levels = coarse.joining_levels(origins[first], origins[second])
-    order = np.argsort(levels, kind="stable")
     min_size = model.min_size(source.shape, shapes[-1], request)
-    hierarchy = spanning_hierarchy(
-        origins[:0], joined.sizes, first[order], second[order], levels[order], min_size
-    )
-    segments = cut_hierarchy(hierarchy, request.n_segments)
-    return Outcome(tables(joined, segments), "gbp, level by level", rounds)
+    hierarchy = coarse.carried_to(origins[:0], joined.sizes, origins, first, second, min_size)
+    return Outcome(tables(joined, hierarchy.segments(request.n_segments)), METHOD, rounds)
 
 
 def _held_copy(pyramid: _Pyramid, source: Source, shelf: Shelf) -> np.ndarray:
@@ -129,9 +120,8 @@ def _part(pyramid: _Pyramid, shelf: Shelf, tile: Tile, pixels: np.ndarray) -> Pa
 
     tile = tile._replace(window=boxes[0])
     core = np.ascontiguousarray(leaves[tile.inner])
-    pieces, count, first, second = resizing.connected_pieces(core, None)
-    labels = pieces.reshape(core.shape)
+    labels, count = connected_pieces(core)
     ends, same = seam_ends(tile, labels), on_seams(tile, leaves) == on_seams(tile, leaves, True)
-    edges = np.hstack([np.stack([first, second]), ends[:, ~same]])
-    notes = {"origins": label_table(pieces, core.ravel(), count)}
+    edges = np.hstack([np.stack(touching_pairs(labels, count)), ends[:, ~same]])
+    notes = {"origins": label_table(labels.ravel(), core.ravel(), count)}
     return Part(labels, count, ends[:, same], edges, notes)

@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 
 from typicalcut.algorithms.cuts.linkage import absorb
-from typicalcut.algorithms.merging.sums import distinct_pairs
 from typicalcut.algorithms.preparing import denoised, measure_stretch
 from typicalcut.algorithms.single_level.smoothing import deviation
 from typicalcut.algorithms.single_level.views import noise_unit
+from typicalcut.foundations.adjacency import distinct_pairs
 from typicalcut.foundations.graph import GridGraph
 from typicalcut.foundations.partition import components, crossing_edges, label_sizes
 from typicalcut.foundations.pixels import Picture

@@ -10,12 +10,11 @@ from typicalcut.algorithms.preparing import measure_soft_stretch
 from typicalcut.foundations.hierarchy import spanning_hierarchy
 from typicalcut.foundations.partition import join_pairs
 from typicalcut.workflows.models.model import Request
-from typicalcut.workflows.models.region_model import RegionModel
+from typicalcut.workflows.models.region_model import METHOD, RegionModel
 from typicalcut.workflows.tiled.joining import (
     Joined,
     Outcome,
     Part,
-    cut_hierarchy,
     on_seams,
     seam_ends,
     survey_tiles,
@@ -42,8 +41,7 @@ def regions_in_tiles(
     hierarchy = spanning_hierarchy(
         members[:0], joined.sizes, members[first], members[second], levels, min_size
     )
-    segments = cut_hierarchy(hierarchy, request.n_segments)
-    return Outcome(tables(joined, segments), "gbp, level by level", rounds)
+    return Outcome(tables(joined, hierarchy.segments(request.n_segments)), METHOD, rounds)
 
 
 class _Splitter:
