@@ -32,6 +32,15 @@ def test_the_cache_is_used_until_a_helper_in_another_file_changes(tmp_path):
     assert [run(tmp_path, answer) for answer in (1, 1, 2)] == [(1, True), (1, False), (2, True)]
 
 
+def test_a_damaged_cache_is_compiled_again(tmp_path):
+    run(tmp_path, 1)
+    (cached,) = tmp_path.glob("__pycache__/*.kernel")
+    data = bytearray(cached.read_bytes())
+    data[len(data) // 2] ^= 1
+    cached.write_bytes(data)
+    assert run(tmp_path, 1) == (1, True)
+
+
 def test_kernels_run_and_say_they_compile_where_no_folder_is_writable(tmp_path):
     blocked = tmp_path / "__pycache__"
     blocked.touch()  # A file in the folder's place stops even root.

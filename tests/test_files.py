@@ -17,7 +17,7 @@ from typicalcut.foundations.files import raster
 from typicalcut.foundations.files.images import read_image, read_raster
 from typicalcut.foundations.files.labels import read_labellings, read_labels, write_labels
 from typicalcut.foundations.files.masks import read_mask
-from typicalcut.foundations.files.writing import write_whole
+from typicalcut.foundations.saving import write_whole
 
 
 def noise(*shape, dtype=np.uint8):
@@ -300,6 +300,18 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]
     write_whole(path, b"new")
     assert (path.read_bytes(), path.stat().st_mode) == (b"new", usual_mode)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs links, modes and pipes")
+def test_writing_respects_links_modes_and_special_files(tmp_path):
+    path, link, pipe = (tmp_path / name for name in ("a", "link", "pipe"))
+    path.touch(0o600)
+    link.symlink_to(path)
+    write_whole(link, b"new")
+    assert (link.is_symlink(), path.read_bytes(), path.stat().st_mode & 0o777) == (1, b"new", 0o600)
+    os.mkfifo(pipe)
+    with pytest.raises(OSError, match="Not an ordinary file"):
+        write_whole(pipe, b"new")
 
 
 @pytest.mark.parametrize("count", [1, 3])

@@ -27,10 +27,11 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
 
 def run(options: argparse.Namespace) -> int:
     from typicalcut import segment
-    from typicalcut.cli.outputs import encode_results, prepare_folder, write_results
+    from typicalcut.cli.outputs import encode_results, write_results
     from typicalcut.cli.poster import draw_poster
     from typicalcut.foundations.files.images import read_image
-    from typicalcut.foundations.files.writing import encode_png, write_whole
+    from typicalcut.foundations.files.writing import encode_png
+    from typicalcut.foundations.saving import prepare_folder, write_whole
 
     prepare_folder(options.output)
     image = read_image(_PHOTO)

@@ -64,7 +64,7 @@ def _levels(text: str) -> tuple[float, ...]:
 def run(options: argparse.Namespace) -> int:
     from typicalcut.cli.batch import run_batch
     from typicalcut.cli.pairing import pair_files
-    from typicalcut.foundations.files.writing import write_whole
+    from typicalcut.foundations.saving import write_whole
 
     options.segment = options.segment or options.model is not None
     if not options.segment and (options.levels or options.spacing):
@@ -155,7 +155,7 @@ def _read_result(path: Path) -> list[np.ndarray]:
 
 
 def _prepare_csv(path: Path) -> None:
-    from typicalcut.cli.outputs import prepare_folder
+    from typicalcut.foundations.saving import prepare_folder
 
     # This also keeps a slip such as `--csv truth.png` from replacing an input.
     if path.suffix.lower() != ".csv":

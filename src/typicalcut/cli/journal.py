@@ -13,7 +13,7 @@ from typing import NamedTuple
 from typicalcut.cli.naming import RESULT_ENDINGS, with_ending
 from typicalcut.cli.summary import Findings
 from typicalcut.foundations.digests import file_digest
-from typicalcut.foundations.files.writing import write_whole
+from typicalcut.foundations.saving import write_whole
 
 JOURNAL_NAME = ".typicalcut-journal"
 

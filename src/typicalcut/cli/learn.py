@@ -121,8 +121,8 @@ def run(options: argparse.Namespace) -> int:
 def _prepare_output(output: Path, inputs: list[Path]) -> None:
     """Fail now rather than after the work."""
     from typicalcut.cli.naming import file_identity
-    from typicalcut.cli.outputs import prepare_folder
     from typicalcut.foundations.files.labels import LABEL_SUFFIXES
+    from typicalcut.foundations.saving import prepare_folder
 
     if output.is_dir():
         raise ValueError(f"{output} is a folder; name a file, such as {output / 'model.json'}")

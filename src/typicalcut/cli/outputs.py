@@ -1,10 +1,7 @@
 """Writing the files that describe one segmentation."""
 
 import csv
-import errno
 import io
-import os
-import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -15,18 +12,9 @@ from typicalcut.cli.naming import with_ending
 from typicalcut.foundations import drawing
 from typicalcut.foundations.files.labels import PNG_MAX_LABEL, encode_labels
 from typicalcut.foundations.files.raster import Spacing
-from typicalcut.foundations.files.writing import encode_png, encode_tiff, is_signed, write_whole
+from typicalcut.foundations.files.writing import encode_png, encode_tiff, is_signed
 from typicalcut.foundations.measurements import measure_segments
-
-
-def prepare_folder(folder: Path) -> None:
-    """Make the folder, and fail now rather than after the work if it takes no files."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        cause = os.strerror(errno.ENOTDIR) if error.errno == errno.EEXIST else error.strerror
-        raise OSError(f"cannot write to the folder {folder}: {cause}") from None
+from typicalcut.foundations.saving import write_whole
 
 
 def encode_results(

@@ -111,9 +111,9 @@ def run(options: argparse.Namespace) -> int:
     from typicalcut.cli.batch import run_batch
     from typicalcut.cli.inputs import find_sources
     from typicalcut.cli.naming import name_results, with_ending
-    from typicalcut.cli.outputs import prepare_folder
     from typicalcut.cli.segmenter import Segmenter, shared_arguments
     from typicalcut.cli.summary import claim_summary, write_summary
+    from typicalcut.foundations.saving import prepare_folder
 
     if tiled.is_wanted(options):
         return tiled.run(options)

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from typicalcut.cli.outputs import encode_rows, text_cell
-from typicalcut.foundations.files.writing import write_whole
+from typicalcut.foundations.saving import write_whole
 
 _COLUMNS = ("file", "result", "segments", "mean_confidence", "lowest_confidence", "error")
 

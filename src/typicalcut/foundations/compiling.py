@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import pickle
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -9,7 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
+from numba.core.caching import FunctionCache, NullCache
+from numba.core.serialize import dumps
+
+from typicalcut.foundations.saving import write_whole
 
 Kernel = Callable[..., Any]
 
@@ -35,7 +39,7 @@ def helper(function: Kernel) -> Kernel:
 
 
 class _KernelCache(FunctionCache):
-    """Numba's disk cache, made safe for helpers in other files and for concurrent processes."""
+    """Numba's disk cache, made safe from edited helpers, concurrent processes and damage."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         self._select_file(signature, context.codegen())
@@ -53,11 +57,34 @@ class _KernelCache(FunctionCache):
         # Numba numbers a function's variants in one index, which two processes can garble.
         variant = _digest(repr((signature, codegen.magic_tuple())).encode())
         sources = sorted(_source_files(self._py_func, set()))
-        self._cache_file = IndexDataCacheFile(
-            cache_path=self._cache_path,
-            filename_base=f"{self._impl.filename_base}-{variant}",
-            source_stamp=[_file_digest(source) for source in sources],
+        self._cache_file = _SealedFile(
+            Path(self._cache_path, f"{self._impl.filename_base}-{variant}.kernel"),
+            [numba.__version__, *map(_file_digest, sources)],
         )
+
+
+class _SealedFile:
+    """Machine code behind a digest of itself and its origin, so damaged or stale code never runs.
+
+    Numba's own index and data are two files, which a full disk or Ctrl-C can leave out of step.
+    """
+
+    def __init__(self, path: Path, origin: list[str]) -> None:
+        self._path, self._origin = path, origin
+
+    def load(self, key: Any) -> Any:
+        try:
+            seal, _, code = self._path.read_bytes().partition(b"\n")
+        except OSError:
+            return None
+        return pickle.loads(code) if seal == self._seal(key, code) else None
+
+    def save(self, key: Any, compiled: Any) -> None:
+        code = dumps(compiled)
+        write_whole(self._path, self._seal(key, code) + b"\n" + code, durable=False)
+
+    def _seal(self, key: Any, code: bytes) -> bytes:
+        return _digest(repr((self._origin, key)).encode() + code).encode()
 
 
 class _NoCache(NullCache):

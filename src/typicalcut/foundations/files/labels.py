@@ -15,7 +15,8 @@ from typicalcut.foundations.files.images import IMAGE_SUFFIXES, read_lossless
 from typicalcut.foundations.files.masks import read_mask_folder
 from typicalcut.foundations.files.matlab import decode_matlab
 from typicalcut.foundations.files.raster import Spacing
-from typicalcut.foundations.files.writing import encode_npy, encode_png, encode_tiff, write_whole
+from typicalcut.foundations.files.writing import encode_npy, encode_png, encode_tiff
+from typicalcut.foundations.saving import write_whole
 
 LABEL_SUFFIXES = IMAGE_SUFFIXES | {".mat"}
 PNG_MAX_LABEL = 2**16 - 1

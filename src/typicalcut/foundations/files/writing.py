@@ -1,7 +1,6 @@
-"""Encoding results, and putting them on disk whole or not at all."""
+"""Encoding results."""
 
 import io
-import os
 import struct
 import zlib
 from pathlib import Path
@@ -16,22 +15,6 @@ from typicalcut.foundations.files.raster import Spacing
 _SIGNATURE = "typicalcut"
 _SIGNATURE_WITHIN_BYTES = 4096
 _PNG_HEADER_BYTES = 33
-
-
-def write_whole(path: Path, data: bytes) -> None:
-    """Write a file so that a failure leaves what was there before."""
-    temporary = path.with_name(f".{os.urandom(8).hex()}.part")
-    try:
-        file = temporary.open("xb")
-        try:
-            with file:
-                file.write(data)
-            temporary.replace(path)
-        except BaseException:
-            temporary.unlink(missing_ok=True)
-            raise
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
 
 
 def encode_png(pixels: np.ndarray) -> bytes:

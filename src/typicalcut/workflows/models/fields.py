@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from typicalcut.foundations.saving import write_whole
+
 FORMAT = "typicalcut model"
 VERSION = 1
 MAX_FILE_BYTES = 16 << 20
@@ -15,8 +17,6 @@ Fields = dict[str, Any]
 
 
 def write_fields(path: Path, kind: str, fields: Fields) -> None:
-    from typicalcut.foundations.files.writing import write_whole  # Brings OpenCV.
-
     document = {"format": FORMAT, "version": VERSION, "kind": kind, **fields}
     data = (_readable(document, "") + "\n").encode()
     if len(data) > MAX_FILE_BYTES:

@@ -17,7 +17,7 @@ import numpy as np
 from dask.callbacks import Callback
 from tqdm.auto import tqdm
 
-from typicalcut.foundations.files.writing import write_whole
+from typicalcut.foundations.saving import write_whole
 from typicalcut.workflows.tiled.tiles import Box, Tile
 
 Arrays = dict[str, np.ndarray]
