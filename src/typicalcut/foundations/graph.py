@@ -244,6 +244,10 @@ class ListGraph(Graph):
         return ListGraph(edges, self.shape, self.mask)
 
 
+def nodes_kept(graph: Graph) -> int:
+    return graph.n_nodes if graph.mask is None else int(np.count_nonzero(graph.mask))
+
+
 def require_graph(graph: object) -> None:
     if not isinstance(graph, Graph):
         raise TypeError(

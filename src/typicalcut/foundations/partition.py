@@ -86,6 +86,14 @@ def number_sets(parent: np.ndarray) -> int:
     return count
 
 
+@helper
+def pool_sizes(sizes: np.ndarray, numbers: np.ndarray) -> None:
+    """In place, turn the sizes of members into those of the sets from `number_sets`."""
+    for member in range(len(numbers)):
+        size, sizes[member] = sizes[member], 0
+        sizes[np.uint32(numbers[member])] += size
+
+
 @kernel
 def join_pairs(size: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Number the sets into which the pairs join `range(size)`, from 0 in order of first member."""

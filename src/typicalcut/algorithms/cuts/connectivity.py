@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from typicalcut.foundations.compiling import helper, kernel
-from typicalcut.foundations.graph import Edges
+from typicalcut.foundations.edges import Edges
 from typicalcut.foundations.partition import group_positions, number_sets, reset, unite
 
 _ROUNDING = 1e-12  # a flow this near the bound, relatively, has reached it

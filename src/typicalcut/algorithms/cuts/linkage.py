@@ -10,6 +10,7 @@ from typicalcut.foundations.partition import (
     crossing_edges,
     label_sizes,
     number_sets,
+    pool_sizes,
     relabel,
     reset,
     unite,
@@ -53,17 +54,12 @@ def absorb(
                 edge = best[region] & 0xFFFFFFFF
                 unite(renamed, first[edge], second[edge])
         count = number_sets(renamed)
-        for region in range(len(renamed)):
-            size, sizes[region] = sizes[region], 0
-            sizes[np.uint32(renamed[region])] += size
-        for label in range(len(table)):
-            table[label] = renamed[np.uint32(table[label])]
+        pool_sizes(sizes, renamed)
+        relabel(table, renamed, table)
         kept = 0
         for edge in range(n_edges):
-            a, b = (
-                np.uint32(renamed[np.uint32(first[edge])]),
-                np.uint32(renamed[np.uint32(second[edge])]),
-            )
+            a = np.uint32(renamed[np.uint32(first[edge])])
+            b = np.uint32(renamed[np.uint32(second[edge])])
             to = np.uint64(kept)
             first[to], second[to], bits[to] = a, b, bits[edge]
             kept += (a != b) & (min(sizes[a], sizes[b]) < min_size)

@@ -12,13 +12,12 @@ from typicalcut.algorithms.inference.anchored import anchored
 from typicalcut.algorithms.inference.exact import exact
 from typicalcut.algorithms.inference.general import general_gbp
 from typicalcut.algorithms.inference.grid import grid_gbp
-from typicalcut.algorithms.inference.listed import nodes_kept
 from typicalcut.algorithms.inference.result import Inference
 from typicalcut.algorithms.inference.sampler import sample
 from typicalcut.foundations.checks import positive_number, whole_number
 from typicalcut.foundations.devices import require_device
 from typicalcut.foundations.edges import axis_offsets
-from typicalcut.foundations.graph import Graph, GridGraph, require_graph
+from typicalcut.foundations.graph import Graph, GridGraph, nodes_kept, require_graph
 from typicalcut.foundations.parallel import resolve_workers
 from typicalcut.foundations.segmentation import EdgeEvidence, Segmentation
 

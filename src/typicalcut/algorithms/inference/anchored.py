@@ -10,13 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from typicalcut.algorithms.inference.listed import inference_on, nodes_kept
 from typicalcut.algorithms.inference.regions import find_regions
-from typicalcut.algorithms.inference.result import Inference
+from typicalcut.algorithms.inference.result import Inference, inference_on
 from typicalcut.algorithms.inference.rules import edge_ratios, parallel, same_segment, series
 from typicalcut.foundations.compiling import Kernel, helper, kernel
 from typicalcut.foundations.edges import edges_present
-from typicalcut.foundations.graph import Graph, GridGraph
+from typicalcut.foundations.graph import Graph, GridGraph, nodes_kept
 from typicalcut.foundations.lanes import LANES, larger, load, smaller, store
 from typicalcut.foundations.partition import Batch, edge_batches, plane_batches
 

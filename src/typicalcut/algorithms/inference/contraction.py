@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from typicalcut.foundations.compiling import kernel
-from typicalcut.foundations.partition import number_sets, reset, unite
+from typicalcut.foundations.partition import number_sets, pool_sizes, relabel, reset, unite
 
 SUM, COUNT, TOUCHING = range(3)
 _NEARLY = 0.9  # of the strongest pull on a region
@@ -100,12 +100,9 @@ def contract(sizes: np.ndarray, contacts: Contacts, hurdles: np.ndarray, rounds:
         if count == len(renamed):
             stage += 1
             continue
-        for region in range(len(renamed)):
-            size, sizes[region] = sizes[region], 0
-            sizes[np.uint32(renamed[region])] += size
+        pool_sizes(sizes, renamed)
         for numbers in (table, contacts.first, contacts.second):
-            for at in range(len(numbers)):
-                numbers[at] = renamed[np.uint32(numbers[at])]
+            relabel(numbers, renamed, numbers)
         contacts = pooled(contacts)
     return table
 

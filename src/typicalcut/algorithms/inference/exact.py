@@ -8,10 +8,10 @@ import math
 
 import numpy as np
 
-from typicalcut.algorithms.inference.listed import couplings_of, inference_on, nodes_kept
-from typicalcut.algorithms.inference.result import Inference
+from typicalcut.algorithms.inference.result import Inference, inference_on
+from typicalcut.algorithms.inference.rules import precise_couplings
 from typicalcut.foundations.compiling import kernel
-from typicalcut.foundations.graph import Graph
+from typicalcut.foundations.graph import Graph, nodes_kept
 
 MAX_NODES = 18
 _NEGLIGIBLE = -37.0  # exp of this is below float64's resolution
@@ -28,7 +28,7 @@ def exact(graph: Graph, temperature: float, q: int) -> Inference:
     pairs = (1 << ends.reshape(2, -1)).sum(axis=0)
     subsets = np.arange(1 << len(nodes))
     one_state = np.zeros(len(subsets))
-    for pair, coupling in zip(pairs, couplings_of(weights, temperature), strict=True):
+    for pair, coupling in zip(pairs, precise_couplings(weights, temperature), strict=True):
         one_state[subsets & pair == pair] += coupling
     # The chance that the first state holds just this subset. Reversing takes complements.
     logs = one_state + _with_states(one_state, q - 1)[::-1]

@@ -3,8 +3,7 @@
 import numpy as np
 
 from typicalcut.algorithms.inference.cycles import blank_messages, list_triangles, send_messages
-from typicalcut.algorithms.inference.listed import inference_on
-from typicalcut.algorithms.inference.result import Inference
+from typicalcut.algorithms.inference.result import Inference, inference_on
 from typicalcut.algorithms.inference.rules import edge_ratios, same_segment
 from typicalcut.foundations.compiling import kernel
 from typicalcut.foundations.graph import Graph

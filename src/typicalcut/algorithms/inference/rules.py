@@ -12,6 +12,9 @@ import numpy as np
 
 from typicalcut.foundations.compiling import helper
 
+_FROZEN = 1e6
+_STRONGEST = 1e11
+
 
 @helper
 def series(a: Any, b: Any, q: Any) -> Any:
@@ -43,6 +46,14 @@ def clipped_couplings(weights: np.ndarray, temperature: float, limit: float) -> 
     with np.errstate(over="ignore"):
         couplings = np.divide(weights, temperature, dtype=np.float32 if narrow else np.float64)
     return couplings.clip(-limit, limit, out=couplings)
+
+
+def precise_couplings(weights: np.ndarray, temperature: float) -> np.ndarray:
+    """W / T in float64. Strong edges keep their ratios, which decide between rival edges."""
+    weakest = float(np.abs(weights).min(initial=np.inf, where=weights != 0))
+    if weakest < np.inf:
+        temperature = max(temperature, weakest / _FROZEN)  # Any colder is the same.
+    return clipped_couplings(weights.astype(np.float64, copy=False), temperature, _STRONGEST)
 
 
 def edge_ratios(weights: np.ndarray, temperature: float, q: int, out: np.ndarray) -> None:

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from typicalcut.algorithms.inference.listed import couplings_of, inference_on
-from typicalcut.algorithms.inference.moves import Potts, attracting_sweeps, signed_sweeps
-from typicalcut.algorithms.inference.result import Inference
+from typicalcut.algorithms.inference.result import Inference, inference_on
+from typicalcut.algorithms.inference.rules import precise_couplings
+from typicalcut.algorithms.inference.swendsen_wang import Potts, attracting_sweeps, signed_sweeps
 from typicalcut.foundations.graph import Graph
 from typicalcut.foundations.parallel import run_all
 
@@ -34,7 +34,7 @@ def sample(
     if graph.mask is not None:
         numbers = np.cumsum(graph.mask.ravel(), dtype=np.int32) - 1
         first, second, size = numbers[first], numbers[second], int(numbers[-1]) + 1
-    model = Potts(first, second, couplings_of(weights, temperature), q)
+    model = Potts(first, second, precise_couplings(weights, temperature), q)
     del weights
     coldness = _ladder(model, size)
     visits = (len(first) + size) * len(coldness)
