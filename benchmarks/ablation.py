@@ -11,7 +11,7 @@ from benchmarks.datasets import folder
 from benchmarks.quality import LEVELS
 from training.photo import read_split
 from typicalcut.algorithms.merging import judge, levels, teaching
-from typicalcut.algorithms.merging.aims import FROM_MANY_IMAGES
+from typicalcut.algorithms.merging.objectives import FROM_MANY_IMAGES
 from typicalcut.algorithms.network.patches import Scene, random_patch
 from typicalcut.workflows.learning.photos import VIEWS
 

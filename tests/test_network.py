@@ -8,6 +8,7 @@ from typicalcut.algorithms.network import contours, patches
 from typicalcut.algorithms.network.crowding import crowd
 from typicalcut.algorithms.network.optimiser import random_layer
 from typicalcut.algorithms.network.tensor import Runner, Tape, Tensor
+from typicalcut.algorithms.network.training import targets
 
 shapes = st.tuples(st.integers(1, 3), st.integers(1, 6), st.integers(1, 19))
 
@@ -96,7 +97,7 @@ def test_targets_are_shares_of_the_people_who_answered():
     labels = np.ones((2, 1, 1, 20), np.int32)
     labels[0, ..., 10:] = 0
     labels[1, ..., 15:] = -1
-    yes, asked = (maps[0, 0].T for maps in patches.targets(labels, (1, 1)))
+    yes, asked = (maps[0, 0].T for maps in targets(labels, (1, 1)))
     assert np.flatnonzero(yes[contours.ON]).tolist() == [9, 10]
     assert np.flatnonzero(yes[contours.NEAR]).tolist() == list(range(7, 13))
     assert yes[contours.ON, 9] == 0.5

@@ -1,5 +1,9 @@
 """Phrases that messages share."""
 
+from collections.abc import Callable
+
+Report = Callable[[str], object]  # takes a line that says how the work is going
+
 
 def counted(number: int, noun: str) -> str:
     """Such as "1 edge" or "2,000 edges"."""

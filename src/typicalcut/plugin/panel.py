@@ -14,6 +14,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QFileDialog
 
 import typicalcut as tc
+from typicalcut.foundations.wording import counted
 from typicalcut.plugin.jobs import Jobs, Report
 from typicalcut.plugin.layers import MADE_HERE, ResultLayers, full_size, layout
 
@@ -191,7 +192,7 @@ class Panel(widgets.Container):
             if self._results.get(image) is shown:
                 shown.show_labels(cut.labels)
             if image == self.image.value:
-                self.count.value = f"{cut.n_segments:,} segment{'s' * (cut.n_segments != 1)}"
+                self.count.value = counted(cut.n_segments, "segment")
 
         self._cuts.submit(lambda _: shown.cutter(strokes, level, share_out), finish)
 

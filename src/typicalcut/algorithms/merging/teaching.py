@@ -9,9 +9,9 @@ import numpy as np
 from scipy.ndimage import distance_transform_cdt
 
 from typicalcut.algorithms.merging import judge
-from typicalcut.algorithms.merging.aims import Aim
 from typicalcut.algorithms.merging.cues import N_CUES, cue_count, pair_cues
 from typicalcut.algorithms.merging.levels import Affinities, merge_levels
+from typicalcut.algorithms.merging.objectives import Objective
 from typicalcut.algorithms.merging.sums import BORDER_MAPS, LENGTH, SIZE, Regions, add_rows
 from typicalcut.algorithms.merging.survey import Surveyor
 from typicalcut.algorithms.network.contours import NEAR
@@ -66,21 +66,21 @@ def make_lesson(surveyor: Surveyor, patch: Scene) -> Lesson:
 def teach(
     lesson: Callable[[int], Lesson],
     count: int,
-    aim: Aim,
+    objective: Objective,
     workers: int,
     report: Callable[[int, int], None],
 ) -> list[Layer]:
     """Each round adds the pairs of `count` more lessons, merged by the judge before."""
     affinities: Affinities = _by_contour_alone
     # Where no regions ever touch, this one neutral pair is all there is to learn from.
-    width = max(aim.n_cues, N_CUES)
+    width = max(objective.n_cues, N_CUES)
     found = [Pairs(np.zeros((1, width), np.float32), *np.array([[0], [0], [0.5]], np.float32))]
     for done in range(_ROUNDS):
         report(done, _ROUNDS)
         numbers = range(done * count, (done + 1) * count)
-        found += run_all(partial(gather_pairs, lesson, aim, affinities), numbers, workers)
+        found += run_all(partial(gather_pairs, lesson, objective, affinities), numbers, workers)
         pairs = Pairs(*map(np.concatenate, zip(*found, strict=True)))
-        pairs.cues[:, aim.n_cues :] = 0
+        pairs.cues[:, objective.n_cues :] = 0
         steps = min(50 + len(pairs.cues) // _PAIRS_PER_STEP, _MOST_STEPS)
         layers = judge.fit_judge(pairs.cues, pairs.messages, pairs.together, steps)
         affinities = partial(judge.affinities, layers)
@@ -92,7 +92,7 @@ def _by_contour_alone(regions: Regions) -> np.ndarray:
 
 
 def gather_pairs(
-    lesson: Callable[[int], Lesson], aim: Aim, affinities: Affinities, number: int
+    lesson: Callable[[int], Lesson], objective: Objective, affinities: Affinities, number: int
 ) -> Pairs:
     finest, overlaps, people = lesson(number)
     rng = np.random.default_rng(number)
@@ -110,9 +110,9 @@ def gather_pairs(
             np.stack([side[:, i:j].sum(axis=1) for i, j in pairwise(people)], axis=1)
             for side in sides
         ]
-        together = (aim.kinship(*sides) / np.maximum(aim.kinship(*labelled), 1e-9)).astype(
-            np.float32
-        )
+        together = (
+            objective.kinship(*sides) / np.maximum(objective.kinship(*labelled), 1e-9)
+        ).astype(np.float32)
         known = rng.random(len(rows)) * a[rows] * b[rows] < (labelled[0] * labelled[1]).mean(axis=1)
         rows, sure = rows[known], p[rows[known]].clip(1e-6, 1 - 1e-6)
         log_odds = np.log(sure / (1 - sure))

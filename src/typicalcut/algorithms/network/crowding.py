@@ -23,19 +23,16 @@ def crowd(
     if len(sizes) == 1 or not (labels == 0).any():
         return
     size = rng.choice(sizes[1:], p=sizes[1:] / sizes[1:].sum()) * math.prod(spacing)
-    distance, angle = (
-        size ** (1 / len(spacing)) * rng.uniform(0.7, 1.2),
-        rng.uniform(0, 2 * math.pi),
-    )
+    distance = size ** (1 / len(spacing)) * rng.uniform(0.7, 1.2)
+    angle = rng.uniform(0, 2 * math.pi)
     shift = (
         round(distance * math.sin(angle) / spacing[-2]),
         round(distance * math.cos(angle) / spacing[-1]),
     )
     copies = _shifted(objects, shift)
     covered = np.bincount(copies[labels != 0], minlength=len(sizes))
-    kept = (covered <= _MOST_OVERLAP * np.bincount(copies.ravel(), minlength=len(sizes))) & (
-        rng.random(len(sizes)) < 0.8
-    )
+    has_room = covered <= _MOST_OVERLAP * np.bincount(copies.ravel(), minlength=len(sizes))
+    kept = has_room & (rng.random(len(sizes)) < 0.8)
     kept[0] = False
     pasted = kept[copies]
 

@@ -1,4 +1,4 @@
-"""Randomly turned, scaled and exposed patches of labelled pictures, and what to learn from them."""
+"""Randomly turned, scaled and exposed patches of labelled pictures."""
 
 import math
 from collections.abc import Sequence
@@ -8,13 +8,12 @@ import cv2
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from typicalcut.algorithms.network.contours import MAPS, OBJECT, REACHES, THICK
 from typicalcut.algorithms.network.crowding import crowd
 from typicalcut.algorithms.network.features import FeatureMap
 from typicalcut.algorithms.network.kernels import Triple
 from typicalcut.foundations.compiling import helper, kernel
 
-MOST_PEOPLE = 8  # one bit each
+MOST_PEOPLE = 8  # `training.targets` gives each a bit
 
 
 class Scene(NamedTuple):
@@ -64,30 +63,29 @@ def random_patch(
         for _ in range(rng.integers(1, 3)):
             crowd(pixels, labels[0], spacing, rng)
     if vary.mottle and rng.random() < 0.4:
-        grain = rng.integers(3, 14)
-        coarse = rng.normal(
-            1, vary.mottle * rng.random(), (shape[1] // grain + 2, shape[2] // grain + 2)
-        )
-        pixels *= cv2.resize(
-            coarse.astype(np.float32), shape[:0:-1], interpolation=cv2.INTER_CUBIC
-        )[..., None]
+        pixels *= _mottling(*shape[1:], vary.mottle, rng)[..., None]
     if vary.blur and rng.random() < 0.25:
         widths = vary.blur * rng.random() / np.array([math.inf, *spacing][-3:])
         pixels = gaussian_filter(pixels, [*widths, 0], truncate=2.5)
     features = scene.features and scene.features.moved(turn[1:, 1:], origin[1:])
-    return Scene(varied_exposure(pixels, vary, rng), labels, features)
+    return Scene(_varied_exposure(pixels, vary, rng), labels, features)
 
 
-def varied_exposure(pixels: np.ndarray, vary: Variation, rng: np.random.Generator) -> np.ndarray:
+def _mottling(height: int, width: int, strongest: float, rng: np.random.Generator) -> np.ndarray:
+    grain = rng.integers(3, 14)
+    coarse = rng.normal(1, strongest * rng.random(), (height // grain + 2, width // grain + 2))
+    return cv2.resize(coarse.astype(np.float32), (width, height), interpolation=cv2.INTER_CUBIC)
+
+
+def _varied_exposure(pixels: np.ndarray, vary: Variation, rng: np.random.Generator) -> np.ndarray:
     channels = pixels.shape[3]
     mixing = np.diag(vary.gain ** rng.uniform(-1, 1) * vary.tint ** rng.uniform(-1, 1, channels))
     grey = rng.random() < vary.grey
     if grey:
         mixing = np.tile(mixing.diagonal()[:, None] / channels, channels)
     varied = (pixels.clip(0) / np.float32(255)) ** np.float32(vary.gamma ** rng.uniform(-1, 1))
-    varied = (varied.reshape(-1, channels) @ (255 * mixing).astype(np.float32)).reshape(
-        pixels.shape
-    )
+    rows = varied.reshape(-1, channels) @ (255 * mixing).astype(np.float32)
+    varied = rows.reshape(pixels.shape)
     if rng.random() < 0.2:
         noise = rng.standard_normal((*pixels.shape[:3], 1 if grey else channels), np.float32)
         varied += noise * np.float32(vary.noise * rng.random() ** 2)
@@ -130,38 +128,3 @@ def _warp(
                 nearest = plane, np.uint64(row + 0.5), np.uint64(column + 0.5)
                 for at in range(len(people)):
                     labels[at, z, y, x] = source_labels[(np.uint64(people[at]), *nearest)]
-
-
-def targets(labels: np.ndarray, spacing: Sequence[float]) -> tuple[np.ndarray, np.ndarray]:
-    """For each of the network's maps, the share of people who say yes, and who say anything.
-
-    Both are (z, y, x, MAPS). A pixel is on a boundary if a neighbour has another label.
-    """
-    known, marked, objects = np.zeros((3, *labels.shape[1:]), np.uint8)
-    # Between thick slices, a change of label says little about either one.
-    axes = [axis - len(spacing) for axis, size in enumerate(spacing) if size < THICK]
-    for bit, person in enumerate(labels):
-        flag = np.uint8(1 << bit)
-        known |= (person >= 0) * flag
-        objects |= (person > 0) * flag
-        for axis in axes:
-            line, marks = person.swapaxes(axis, -1), marked.swapaxes(axis, -1)
-            a, b = line[..., :-1], line[..., 1:]
-            differ = ((a != b) & ((a | b) >= 0)) * flag
-            marks[..., :-1] |= differ
-            marks[..., 1:] |= differ
-    yes, reached = np.empty((*known.shape, MAPS), np.uint8), 0
-    for at, reach in enumerate(REACHES):
-        for step in range(reached, reach):
-            # Alternating crosses and squares grow an octagon, which is nearly a disc.
-            source = marked if step % 2 else marked.copy()
-            for axis in axes:
-                line, marks = source.copy().swapaxes(axis, -1), marked.swapaxes(axis, -1)
-                marks[..., :-1] |= line[..., 1:]
-                marks[..., 1:] |= line[..., :-1]
-        yes[..., at], reached = marked & known, reach
-    yes[..., OBJECT] = objects
-    share = np.float32(1 / len(labels))
-    return np.bitwise_count(yes) * share, np.bitwise_count(
-        np.repeat(known[..., None], MAPS, 3)
-    ) * share

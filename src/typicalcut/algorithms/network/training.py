@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from typicalcut.algorithms.network.contours import look, to_cells
+from typicalcut.algorithms.network.contours import MAPS, OBJECT, REACHES, THICK, look, to_cells
 from typicalcut.algorithms.network.optimiser import Optimiser, mean_gradient
-from typicalcut.algorithms.network.patches import Scene, targets
+from typicalcut.algorithms.network.patches import Scene
 from typicalcut.algorithms.network.tensor import Layer, Tape, Tensor
 from typicalcut.foundations.parallel import run_all
 
@@ -47,3 +47,36 @@ def fit_contours(
         optimiser.step(mean_gradient(run_all(gradient, numbers, workers)))
         report(step + 1)
     return layers
+
+
+def targets(labels: np.ndarray, spacing: Sequence[float]) -> tuple[np.ndarray, np.ndarray]:
+    """For each of the network's maps, the share of people who say yes, and who say anything.
+
+    Both are (z, y, x, MAPS). A pixel is on a boundary if a neighbour has another label.
+    """
+    known, marked, objects = np.zeros((3, *labels.shape[1:]), np.uint8)
+    # Between thick slices, a change of label says little about either one.
+    axes = [axis - len(spacing) for axis, size in enumerate(spacing) if size < THICK]
+    for bit, person in enumerate(labels):
+        flag = np.uint8(1 << bit)
+        known |= (person >= 0) * flag
+        objects |= (person > 0) * flag
+        for axis in axes:
+            line, marks = person.swapaxes(axis, -1), marked.swapaxes(axis, -1)
+            a, b = line[..., :-1], line[..., 1:]
+            differ = ((a != b) & ((a | b) >= 0)) * flag
+            marks[..., :-1] |= differ
+            marks[..., 1:] |= differ
+    yes, reached = np.empty((*known.shape, MAPS), np.uint8), 0
+    for at, reach in enumerate(REACHES):
+        for step in range(reached, reach):
+            # Alternating crosses and squares grow an octagon, which is nearly a disc.
+            source = marked if step % 2 else marked.copy()
+            for axis in axes:
+                line, marks = source.copy().swapaxes(axis, -1), marked.swapaxes(axis, -1)
+                marks[..., :-1] |= line[..., 1:]
+                marks[..., 1:] |= line[..., :-1]
+        yes[..., at], reached = marked & known, reach
+    yes[..., OBJECT] = objects
+    asked, share = np.repeat(known[..., None], MAPS, 3), np.float32(1 / len(labels))
+    return np.bitwise_count(yes) * share, np.bitwise_count(asked) * share

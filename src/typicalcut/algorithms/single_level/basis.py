@@ -23,6 +23,9 @@ _TEXTURE_SIGMA = 4.0
 _AMBIGUOUS = 4.0
 _LARGEST = 1e15  # Sums of squares must fit in float32.
 
+View = Callable[[Views], np.ndarray]
+Step = Callable[[Change, int], np.ndarray]
+
 
 class Cue(NamedTuple):
     """One basis function. `measure` gives an array per axis, as `Graph.from_grid` takes them."""
@@ -36,8 +39,8 @@ def _constant(views: Views) -> list[float]:
     return [1.0] * len(views.ends)
 
 
-def _channel_step(view: str, channel: int, views: Views) -> list[np.ndarray]:
-    values = getattr(views, view)[..., channel]
+def _channel_step(view: View, channel: int, views: Views) -> list[np.ndarray]:
+    values = view(views)[..., channel]
     return [np.abs(values[here] - values[there]) for here, there in views.ends]
 
 
@@ -59,9 +62,6 @@ def _shading(change: Change, knee: int) -> np.ndarray:
     return _log_brightness(change, knee) * (1 - _chromaticity(change, 8)) ** 2
 
 
-Step = Callable[[Change, int], np.ndarray]
-
-
 def _near(step: Step, knee: int, views: Views) -> list[np.ndarray]:
     return [step(change, knee) for change in views.changes]
 
@@ -80,7 +80,7 @@ def _texture(views: Views) -> list[np.ndarray]:
     return [step * views.blurred(step, _TEXTURE_SIGMA) for step in steps]
 
 
-def _per_channel(name: str, view: str, channels: int) -> list[Cue]:
+def _per_channel(name: str, view: View, channels: int) -> list[Cue]:
     return [Cue(f"{name} {c}", partial(_channel_step, view, c)) for c in range(channels)]
 
 
@@ -95,8 +95,8 @@ def _context(channels: int) -> list[Cue]:
 
 
 _FAMILIES: dict[str, Callable[[int], list[Cue]]] = {
-    "channels": partial(_per_channel, "channel", "raw"),
-    "saturated": partial(_per_channel, "saturated", "saturated"),
+    "channels": partial(_per_channel, "channel", lambda views: views.raw),
+    "saturated": partial(_per_channel, "saturated", lambda views: views.saturated),
     "chromaticity": lambda _: _per_knee("chromaticity", _chromaticity, _CHROMATICITY_KNEES),
     "log-brightness": lambda _: _per_knee(
         "log-brightness", _log_brightness, _BRIGHTNESS_KNEES, _AMBIGUOUS

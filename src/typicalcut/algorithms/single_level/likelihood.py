@@ -11,6 +11,7 @@ from typicalcut.algorithms.single_level.ascent import Summit, ascend
 from typicalcut.algorithms.single_level.samples import Sample
 from typicalcut.foundations.graph import GridGraph
 from typicalcut.foundations.parallel import run_all
+from typicalcut.foundations.wording import Report
 
 Q = 6
 MAX_SWEEPS = 256
@@ -26,7 +27,7 @@ def fit(
     samples: Sequence[Sample],
     reluctances: Sequence[float],
     workers: int,
-    report: Callable[[str], object],
+    report: Report,
 ) -> Summit:
     """The most probable α, under a Gaussian prior.
 

@@ -4,7 +4,7 @@ The most likely α gives honest odds for each edge. But one weak edge joins two 
 those odds contours leak. Subtracting a repulsion from every weight seals them.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from typicalcut.algorithms.single_level.samples import Sample
 from typicalcut.foundations.adjacency import connected_pieces
 from typicalcut.foundations.metrics.scoring import compare
 from typicalcut.foundations.parallel import run_all
+from typicalcut.foundations.wording import Report
 
 _ORDERED_COUPLING = 1.5
 _GAPS = 2.0 ** (-np.arange(-1, 13) / 3)
@@ -37,7 +38,7 @@ def shifted(alpha: np.ndarray, repulsion: float) -> np.ndarray:
 
 
 def choose_operating(
-    samples: Sequence[Sample], alpha: np.ndarray, workers: int, report: Callable[[str], object]
+    samples: Sequence[Sample], alpha: np.ndarray, workers: int, report: Report
 ) -> tuple[Operating, float]:
     """The setting in the middle of those that cover the labels best, and its covering."""
     truths = run_all(lambda sample: [*map(_pieces, _labellings(sample))], samples, workers)

@@ -50,15 +50,12 @@ def make_samples(
         for planes in cue_planes(cues, picture, spacing):
             for tile, window in zip(found, windows, strict=True):
                 tile.append(_cropped(planes, window))
-        return [
-            Sample(
-                np.array(tile),
-                *_votes(people := [labels[window] for labels in labellings]),
-                people,
-                None if picture.mask is None else np.ascontiguousarray(picture.mask[window]),
-            )
-            for tile, window in zip(found, windows, strict=True)
-        ]
+        samples = []
+        for tile, window in zip(found, windows, strict=True):
+            people = [labels[window] for labels in labellings]
+            mask = None if picture.mask is None else np.ascontiguousarray(picture.mask[window])
+            samples.append(Sample(np.array(tile), *_votes(people), people, mask))
+        return samples
 
     chosen = _choose_windows([labellings for _, labellings in examples])
     if not chosen:

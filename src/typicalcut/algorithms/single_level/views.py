@@ -76,12 +76,9 @@ class Views:
         """Cleaned pixels in units of the noise, with the channels first."""
         pixels, mask = self.picture
         values = pixels.reshape(-1, pixels.shape[-1]) if mask is None else pixels[mask]
-        clean = cleaned(
-            self.picture,
-            self._noise
-            or noise_unit(noise_level(self.picture), values[sample_positions(len(values))], pixels),
-        )
-        return np.ascontiguousarray(np.moveaxis(clean, -1, 0))
+        sample = values[sample_positions(len(values))]
+        noise = self._noise or noise_unit(noise_level(self.picture), sample, pixels)
+        return np.ascontiguousarray(np.moveaxis(cleaned(self.picture, noise), -1, 0))
 
     def _changes(self, colours: np.ndarray, gain: float) -> list[Change]:
         brightness = np.sqrt(np.square(colours).sum(axis=0)) + 1e-3

@@ -11,7 +11,7 @@ from typicalcut.foundations.metrics.matching import Matcher, Points
 from typicalcut.foundations.metrics.outlines import outline
 from typicalcut.foundations.metrics.scores import Tally
 
-_TOLERANCE_PER_DIAGONAL = 0.0075
+TOLERANCE_PER_DIAGONAL = 0.0075  # as in the BSDS benchmark
 
 
 class _Gaps(NamedTuple):
@@ -28,7 +28,7 @@ class TrueBoundaries:
         self, people: Sequence[Labelling], ignore: int | None, tolerance: float | None
     ) -> None:
         shape = tuple(length for length in people[0].shape if length > 1) or (1,)
-        radius = _TOLERANCE_PER_DIAGONAL * math.hypot(*shape) if tolerance is None else tolerance
+        radius = TOLERANCE_PER_DIAGONAL * math.hypot(*shape) if tolerance is None else tolerance
         self._matcher = Matcher(shape, radius)
         self._people = []
         labelled_by_none = np.ones(shape, bool)

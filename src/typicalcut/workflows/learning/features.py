@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from typicalcut.algorithms.network.contours import NEAR
-from typicalcut.algorithms.network.patches import MOST_PEOPLE, Scene, targets
+from typicalcut.algorithms.network.patches import MOST_PEOPLE, Scene
+from typicalcut.algorithms.network.training import targets
 from typicalcut.algorithms.pretrained.encoder import (
     Encoder,
     Views,
@@ -15,7 +16,7 @@ from typicalcut.algorithms.pretrained.encoder import (
     take_views,
 )
 from typicalcut.foundations.parallel import run_all
-from typicalcut.workflows.learning.course import Report
+from typicalcut.foundations.wording import Report, counted
 from typicalcut.workflows.models.encoder_fields import encoder_fields, read_encoder
 
 
@@ -23,7 +24,9 @@ def with_features(
     scenes: Sequence[Scene], source: str, workers: int, report: Report
 ) -> tuple[Encoder, list[Scene]]:
     if (channels := scenes[0].pixels.shape[-1]) != 3:
-        raise ValueError(f"features are for RGB photos, and these have {channels} channel(s)")
+        raise ValueError(
+            f"features are for RGB photos, and these have {counted(channels, 'channel')}"
+        )
     report(f"features: loading {source}")
     backbone = backbone_from(source)
     views: list[Views] = []

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Literal, NamedTuple
 
@@ -13,8 +13,8 @@ from typicalcut.foundations.checks import relative_spacing, whole_number
 from typicalcut.foundations.metrics.scoring import compare
 from typicalcut.foundations.parallel import resolve_workers
 from typicalcut.foundations.pixels import ChannelAxis
+from typicalcut.foundations.wording import Report
 from typicalcut.workflows.learning.background import with_single_objects, zero_surrounds_objects
-from typicalcut.workflows.learning.course import Report
 from typicalcut.workflows.learning.examples import UNLABELLED, Example, Images, as_examples
 from typicalcut.workflows.learning.objects import OBJECT_STEPS, learn_objects
 from typicalcut.workflows.learning.photos import PHOTO_STEPS, learn_photos
@@ -23,7 +23,7 @@ from typicalcut.workflows.models.encoder_fields import feature_source
 from typicalcut.workflows.models.model import Model, Request
 from typicalcut.workflows.models.region_model import MAX_CHANNELS
 
-Progress = bool | Callable[[str], object]
+Progress = bool | Report
 
 _EXPLAINED = 0.97
 _ZERO_AS_BACKGROUND = (
@@ -201,7 +201,7 @@ def _finds_each_object(model: Model, examples: Sequence[Example], workers: int) 
 
 
 @contextmanager
-def _reporting(progress: Progress) -> Iterator[Callable[[str], object]]:
+def _reporting(progress: Progress) -> Iterator[Report]:
     if progress is not True:
         yield progress or (lambda line: None)
         return

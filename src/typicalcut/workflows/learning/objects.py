@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 from scipy import ndimage
 
-from typicalcut.algorithms.merging.aims import FROM_FEW_IMAGES
+from typicalcut.algorithms.merging.objectives import FROM_FEW_IMAGES
 from typicalcut.algorithms.merging.survey import Surveyor
 from typicalcut.algorithms.network.kernels import Triple
 from typicalcut.algorithms.network.patches import Scene, Variation, random_patch
@@ -16,14 +16,14 @@ from typicalcut.algorithms.preparing import normalised
 from typicalcut.foundations.metrics.scoring import evaluate
 from typicalcut.foundations.parallel import run_all
 from typicalcut.foundations.pixels import Picture
-from typicalcut.workflows.learning.course import (
-    Course,
-    Report,
-    beginner,
-    require_boundary,
-    take_course,
-)
+from typicalcut.foundations.wording import Report
 from typicalcut.workflows.learning.examples import UNLABELLED, Example
+from typicalcut.workflows.learning.level_by_level import (
+    Schedule,
+    require_boundary,
+    train,
+    untrained,
+)
 from typicalcut.workflows.models.model import Request
 from typicalcut.workflows.models.region_model import KNOTS, RegionModel
 
@@ -48,19 +48,21 @@ def learn_objects(
 ) -> RegionModel:
     scenes = [_scene(example) for example in examples if _has_labels(example.labellings)]
     require_boundary(scenes)
-    novice = beginner(scenes, spacing, _smallest_object(scenes) if background else None)
+    start = untrained(scenes, spacing, _smallest_object(scenes) if background else None)
     halves = _halves(examples)
 
     def fold(half: int) -> RegionModel:
         taught = [_scene(example) for example in halves[half]]
-        told = (
-            (lambda line: report(f"cross-validating, {line}")) if half == 0 else lambda line: None
-        )
         fold_steps = max(steps // 3, min(steps, _FEWEST_USEFUL_STEPS))
-        return _trained(novice, taught, fold_steps, max(1, workers // 2), told)
+
+        def told(line: str) -> None:
+            if half == 0:  # The folds run side by side, and one speaks for both.
+                report(f"cross-validating, {line}")
+
+        return _trained(start, taught, fold_steps, max(1, workers // 2), told)
 
     if not halves:
-        return _trained(novice, scenes, steps, workers, report)
+        return _trained(start, scenes, steps, workers, report)
     folds = run_all(fold, range(2), workers)
     level, scores = _validate(folds, halves[::-1], workers)
     model = _trained(folds[0].surveyor, scenes, steps, workers, report)
@@ -70,39 +72,39 @@ def learn_objects(
 
 
 def _trained(
-    student: Surveyor, scenes: list[Scene], steps: int, workers: int, report: Report
+    start: Surveyor, scenes: list[Scene], steps: int, workers: int, report: Report
 ) -> RegionModel:
-    patch_side, view_side = _SIDES[len(student.spacing)]
+    patch_side, view_side = _SIDES[len(start.spacing)]
     # Larger pictures are drawn from more often, but a few cannot crowd out the rest.
     shares = np.sqrt([np.count_nonzero(scene.labels >= 0) / len(scene.labels) for scene in scenes])
-    draw = partial(_draw, scenes, shares / shares.sum(), student)
+    draw = partial(_draw, scenes, shares / shares.sum(), start)
 
     def view(number: int) -> Scene:
         return draw(view_side, np.random.default_rng(number))
 
     patch = partial(draw, patch_side)
-    course = Course(patch, steps, _DECAY, view, max(2, steps // 25), FROM_FEW_IMAGES, True)
-    surveyor, judge = take_course(student, course, workers, report)
+    schedule = Schedule(patch, steps, _DECAY, view, max(2, steps // 25), FROM_FEW_IMAGES, True)
+    surveyor, judge = train(start, schedule, workers, report)
     return RegionModel(surveyor=surveyor, judge=judge, calibration=KNOTS, photos=False)
 
 
 def _draw(
     scenes: list[Scene],
     shares: np.ndarray,
-    student: Surveyor,
+    start: Surveyor,
     side: int,
     rng: np.random.Generator,
 ) -> Scene:
-    sides = [max(4, 2 * round(side / size / 2)) for size in student.spacing]
+    sides = [max(4, 2 * round(side / size / 2)) for size in start.spacing]
     shape: Triple = (sides[0] if len(sides) == 3 else 1, sides[-2], sides[-1])
-    vary = _TISSUE if student.smallest_object is None else _OBJECTS
+    vary = _TISSUE if start.smallest_object is None else _OBJECTS
     scene = scenes[rng.choice(len(scenes), p=shares)]
     for _ in range(10):  # Partial labels leave many patches with nothing to learn.
-        pixels, labels, _ = random_patch(scene, shape, student.spacing, vary, rng)
+        pixels, labels, _ = random_patch(scene, shape, start.spacing, vary, rng)
         if labels.max() >= 0:
             break
     chance = rng.random()
-    if student.smallest_object is None or chance > 0.2:
+    if start.smallest_object is None or chance > 0.2:
         return Scene(pixels, labels)
     # An empty or sparse field is brought to another exposure than a full one.
     if chance < 0.04:
@@ -153,9 +155,7 @@ def _halves(examples: Sequence[Example]) -> list[list[Example]]:
             at = (slice(None),) * axis + (part,)
             picture = Picture(pixels[at].copy(), None if mask is None else mask[at].copy())
             examples.append(Example(picture, [labels[at] for labels in labellings]))
-        if not all(
-            example.picture.pixels.size and _has_labels(example.labellings) for example in examples
-        ):
+        if not all(half.picture.pixels.size and _has_labels(half.labellings) for half in examples):
             return []
     return [list(examples[0::2]), list(examples[1::2])]
 

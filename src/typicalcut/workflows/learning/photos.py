@@ -9,23 +9,24 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.optimize import isotonic_regression
 
-from typicalcut.algorithms.merging.aims import FROM_MANY_IMAGES
 from typicalcut.algorithms.merging.cues import cue_count
+from typicalcut.algorithms.merging.objectives import FROM_MANY_IMAGES
 from typicalcut.algorithms.merging.resizing import pyramid
 from typicalcut.algorithms.network.patches import Scene, Variation, random_patch
 from typicalcut.algorithms.preparing import filled, well_exposed
+from typicalcut.foundations.metrics.boundaries import TOLERANCE_PER_DIAGONAL
 from typicalcut.foundations.metrics.outlines import outline
 from typicalcut.foundations.parallel import run_all
 from typicalcut.foundations.pixels import Picture
-from typicalcut.workflows.learning.course import (
-    Course,
-    Report,
-    beginner,
-    require_boundary,
-    take_course,
-)
+from typicalcut.foundations.wording import Report
 from typicalcut.workflows.learning.examples import Example
 from typicalcut.workflows.learning.features import with_features
+from typicalcut.workflows.learning.level_by_level import (
+    Schedule,
+    require_boundary,
+    train,
+    untrained,
+)
 from typicalcut.workflows.models.model import Request
 from typicalcut.workflows.models.region_model import KNOTS, PHOTO_AREA, RegionModel
 
@@ -38,7 +39,6 @@ _PATCHES = Variation(
 )
 # The judge may learn that sky is up, so its views stay upright.
 VIEWS = Variation(turns=False, zoom=1.1, gain=1.2, tint=1.05, gamma=1.2, blur=0, noise=20, grey=0.1)
-_TOLERANCE = 0.0075  # of the diagonal, as in the BSDS benchmark
 
 
 def learn_photos(
@@ -67,9 +67,9 @@ def learn_photos(
         shape = _small_shape(rng) if number % 2 else (1, height, width)
         return random_patch(scene, shape, _SQUARE, VIEWS, rng)
 
-    aim = FROM_MANY_IMAGES._replace(n_cues=cue_count(encoder is not None))
-    course = Course(patch, steps, _DECAY, view, max(2, steps // 10), aim)
-    surveyor, judge = take_course(beginner(scenes, _SQUARE, None), course, workers, report)
+    objective = FROM_MANY_IMAGES._replace(n_cues=cue_count(encoder is not None))
+    schedule = Schedule(patch, steps, _DECAY, view, max(2, steps // 10), objective)
+    surveyor, judge = train(untrained(scenes, _SQUARE, None), schedule, workers, report)
     model = RegionModel(
         surveyor=surveyor, judge=judge, calibration=KNOTS, photos=True, encoder=encoder
     )
@@ -104,7 +104,7 @@ def _agreement(model: RegionModel, scene: Scene) -> np.ndarray:
     for labels in scene.labels[:, 0]:
         distances = cv2.distanceTransform((~outline(labels)).view(np.uint8), cv2.DIST_L2, 0)
         asked = labels[contour] >= 0
-        agreed = asked & (distances[contour] <= _TOLERANCE * math.hypot(*labels.shape))
+        agreed = asked & (distances[contour] <= TOLERANCE_PER_DIAGONAL * math.hypot(*labels.shape))
         counts += [np.bincount(knots, said, len(KNOTS)) for said in (agreed, asked)]
     return counts
 

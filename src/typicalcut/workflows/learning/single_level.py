@@ -8,7 +8,7 @@ from typicalcut.algorithms.single_level.likelihood import fit
 from typicalcut.algorithms.single_level.operating import choose_operating
 from typicalcut.algorithms.single_level.samples import make_samples
 from typicalcut.foundations.checks import relative_spacing
-from typicalcut.workflows.learning.course import Report
+from typicalcut.foundations.wording import Report
 from typicalcut.workflows.learning.examples import Example
 from typicalcut.workflows.models.single_level import SingleLevelModel
 

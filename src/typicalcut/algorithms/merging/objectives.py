@@ -18,7 +18,7 @@ def _mixing(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return (xlogy(a + b, a + b) - xlogy(a, a) - xlogy(b, b)).sum(axis=1)
 
 
-class Aim(NamedTuple):
+class Objective(NamedTuple):
     """What the judge looks at, and what it predicts.
 
     Two regions belong together by `kinship` of their overlaps with the people's segments, as a
@@ -30,7 +30,7 @@ class Aim(NamedTuple):
 
 
 # The share of pairs of pixels that are in one segment.
-FROM_MANY_IMAGES = Aim(N_CUES, _pairs_of_pixels)
+FROM_MANY_IMAGES = Objective(N_CUES, _pairs_of_pixels)
 # Over one half just when merging lowers the variation of information, so a region that straddles
 # a boundary still joins one side. Cues from hidden layers would fit a few images and no others.
-FROM_FEW_IMAGES = Aim(PLAIN_CUES, _mixing)
+FROM_FEW_IMAGES = Objective(PLAIN_CUES, _mixing)

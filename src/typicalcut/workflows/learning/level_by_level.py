@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from typicalcut.algorithms.merging.aims import Aim
+from typicalcut.algorithms.merging.objectives import Objective
 from typicalcut.algorithms.merging.survey import Surveyor
 from typicalcut.algorithms.merging.teaching import Lesson, make_lesson, teach
 from typicalcut.algorithms.network.contours import HINT_SHAPE, random_network
@@ -15,12 +15,11 @@ from typicalcut.algorithms.network.tensor import Layer
 from typicalcut.algorithms.network.training import fit_contours
 from typicalcut.algorithms.network.whitening import Whitening
 from typicalcut.foundations.parallel import run_all
+from typicalcut.foundations.wording import Report
 from typicalcut.workflows.models.layer_fields import as_stored
 
-Report = Callable[[str], object]
 
-
-class Course(NamedTuple):
+class Schedule(NamedTuple):
     """What a model is shown, and for how long."""
 
     patch: Callable[[np.random.Generator], Scene]  # for the contours
@@ -28,7 +27,7 @@ class Course(NamedTuple):
     decay: float
     view: Callable[[int], Scene]  # for the judge, by number
     views: int
-    aim: Aim
+    objective: Objective
     may_follow_lines: bool = False
 
 
@@ -45,7 +44,7 @@ def _has_boundary(scene: Scene) -> bool:
     return any(((a[1:] != a[:-1]) & ((a[1:] | a[:-1]) >= 0)).any() for a in lines)
 
 
-def beginner(
+def untrained(
     scenes: Sequence[Scene], spacing: tuple[float, ...], smallest_object: int | None
 ) -> Surveyor:
     whitening = Whitening.of([scene.pixels for scene in scenes])
@@ -55,24 +54,24 @@ def beginner(
     return Surveyor(whitening, layers, spacing, smallest_object)
 
 
-def take_course(
-    student: Surveyor, course: Course, workers: int, report: Report
+def train(
+    start: Surveyor, schedule: Schedule, workers: int, report: Report
 ) -> tuple[Surveyor, list[Layer]]:
-    """The student with its contours trained further, and a judge to go with it."""
+    """`start` with its contours trained further, and a judge to go with it."""
     layers = fit_contours(
-        student.layers,
-        lambda rng: _whitened(course.patch(rng), student.whitening),
-        student.spacing,
-        student.smallest_object is not None,
-        course.steps,
-        course.decay,
+        start.layers,
+        lambda rng: _whitened(schedule.patch(rng), start.whitening),
+        start.spacing,
+        start.smallest_object is not None,
+        schedule.steps,
+        schedule.decay,
         workers,
-        lambda step: report(f"contours: step {step:,} of {course.steps:,}"),
+        lambda step: report(f"contours: step {step:,} of {schedule.steps:,}"),
     )
-    surveyor = student._replace(layers=as_stored(layers))
+    surveyor = start._replace(layers=as_stored(layers))
 
-    if course.may_follow_lines:
-        views = [course.view(number) for number in range(min(4, course.views))]
+    if schedule.may_follow_lines:
+        views = [schedule.view(number) for number in range(min(4, schedule.views))]
         ways = [surveyor._replace(follows_steps=follows) for follows in (False, True)]
         loose, tight = run_all(
             lambda way: sum(_astray(make_lesson(way, view)) for view in views), ways, workers
@@ -81,12 +80,14 @@ def take_course(
         surveyor = ways[tight < 0.9 * loose]
 
     def lesson(number: int) -> Lesson:
-        return make_lesson(surveyor, course.view(number))
+        return make_lesson(surveyor, schedule.view(number))
 
     def report_round(done: int, rounds: int) -> None:
         report(f"regions: round {done + 1} of {rounds}")
 
-    return surveyor, as_stored(teach(lesson, course.views, course.aim, workers, report_round))
+    return surveyor, as_stored(
+        teach(lesson, schedule.views, schedule.objective, workers, report_round)
+    )
 
 
 def _astray(lesson: Lesson) -> float:
