@@ -2,7 +2,6 @@ PYTHON ?= python3
 DATA ?= ../shared/data
 BSDS ?= $(DATA)/bsds500
 export DATA
-EXTRAS := dev large napari torch
 BIN := .venv/bin
 
 .PHONY: demo test extras lint docs install-check benchmark photo-model photo-deep-model gpu paper
@@ -11,12 +10,13 @@ demo: .venv/ready
 	$(BIN)/typicalcut demo -o demo
 
 test: .venv/ready
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 
 # The optional extras, so that their tests run instead of skipping.
 extras: .venv/ready
 	$(BIN)/python -m pip install -q torch==2.13.0  # first, so that a CPU build at hand is the one taken
-	$(BIN)/python -m pip install -q $(foreach extra,$(EXTRAS),-e ".[$(extra)]")
+	$(BIN)/python -m pip install -q -e ".[dev,docs,large,napari,torch]"
+	touch .venv/docs-ready
 
 lint: .venv/ready
 	$(BIN)/ruff check
@@ -27,7 +27,7 @@ docs: .venv/docs-ready
 	$(BIN)/sphinx-build -q -E --fail-on-warning -d build/doctrees docs build/site
 
 install-check: .venv/ready
-	$(BIN)/python .ci/check_install.py
+	$(BIN)/python .ci/check_install.py $(ONLY)
 
 benchmark: .venv-peers/ready
 	.venv-peers/bin/python -m benchmarks $(ONLY)

@@ -6,8 +6,7 @@ project = "typicalcut"
 release = typicalcut.__version__
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphinx_argparse_cli"]
 myst_heading_anchors = 3
-smartquotes = False  # It would turn the -- of an option into a dash.
-default_role = "py:obj"
+default_role = "code"
 
 autodoc_default_options = {"members": True}
 autodoc_member_order = "bysource"
@@ -15,6 +14,7 @@ autodoc_typehints = "none"  # The docstrings say it more briefly than ArrayLike'
 autodoc_inherit_docstrings = False
 autodoc_mock_imports = ["torch"]
 napoleon_use_param = napoleon_use_rtype = False
+napoleon_custom_sections = [("Attributes", "params_style")]
 toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"

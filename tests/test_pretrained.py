@@ -206,7 +206,7 @@ def test_the_core_runs_without_torch_and_says_how_to_get_it():
             lambda: tc.segment(image, device="cuda"),
             lambda: __import__("typicalcut.torch"),
         ):
-            with pytest.raises(ModuleNotFoundError, match=r"pip install ...torch"):
+            with pytest.raises(ModuleNotFoundError, match=r"install .*torch>=.*transformers>="):
                 call()
     """
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

@@ -25,23 +25,24 @@ if TYPE_CHECKING:
 __version__ = "0.1.0.dev0"
 
 # Names load on first use, so that the command starts without importing Numba.
+# The API reference follows this order.
 _HOMES = {
-    "Graph": "foundations.graph",
-    "Model": "workflows.models.model",
-    "Segmentation": "foundations.segmentation",
-    "color_affinity": "algorithms.affinities",
-    "learn": "workflows.learning.learn",
-    "load_model": "workflows.models.loading",
-    "minimum_cut": "algorithms.cuts.minimum",
-    "normalized_cut": "algorithms.cuts.normalized",
-    "read_image": "foundations.files.images",
-    "read_labellings": "foundations.files.labels",
-    "read_labels": "foundations.files.labels",
-    "read_spacing": "foundations.files.images",
     "segment": "workflows.segment",
+    "Segmentation": "foundations.segmentation",
+    "learn": "workflows.learning.learn",
+    "Model": "workflows.models.model",
+    "load_model": "workflows.models.loading",
+    "read_image": "foundations.files.images",
+    "read_spacing": "foundations.files.images",
+    "read_labels": "foundations.files.labels",
+    "read_labellings": "foundations.files.labels",
+    "write_labels": "foundations.files.labels",
+    "Graph": "foundations.graph",
+    "color_affinity": "algorithms.affinities",
     "shi_malik_affinity": "algorithms.affinities",
     "typical_cut": "algorithms.cuts.typical",
-    "write_labels": "foundations.files.labels",
+    "normalized_cut": "algorithms.cuts.normalized",
+    "minimum_cut": "algorithms.cuts.minimum",
 }
 __all__ = [*_HOMES, "metrics"]
 

@@ -29,7 +29,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
     parser = subparsers.add_parser(
         "learn",
         help="learn a model from labelled pictures",
-        description="Learn a model for `typicalcut segment --model`. Files pair by name.",
+        description="Learn a model from pictures and their labels. Files pair by name.",
     )
     add = parser.add_argument
     add("images", type=Path, metavar="IMAGES", help="a picture, or a folder of them")
