@@ -72,3 +72,28 @@ def test_affinities_made_band_by_band_match_stored_ones():
 def test_an_infinite_label_is_refused():
     with pytest.raises(ValueError, match="whole numbers"):
         tc.color_affinity(np.zeros((2, 2))).cut_value([[0, 0], [1, np.inf]])
+
+
+def test_values_hidden_by_a_masked_array_are_never_used(tmp_path):
+    plain = np.array([[1, 1], [2, 9]])
+    hidden = np.ma.masked_equal(plain, 9)
+    for use in (
+        lambda: tc.metrics.compare(plain, hidden),
+        lambda: tc.write_labels(tmp_path / "labels.png", hidden),
+        lambda: tc.color_affinity(plain, mask=hidden),
+        lambda: tc.color_affinity(plain).cut_value(hidden),
+        lambda: tc.Graph.from_grid([hidden[1:], plain[:, 1:]]),
+    ):
+        with pytest.raises(ValueError, match="is a masked array"):
+            use()
+
+
+def test_an_offset_beyond_the_grid_gives_no_edges():
+    graph = tc.Graph.from_offsets(np.ones((2, 4, 4)), [(0, 1), (2**30, 0)], meaning="same")
+    assert tc.typical_cut(graph).n_segments == 4
+
+
+@pytest.mark.parametrize("shape", [(), 1, (1, 1, 1, 1)])
+def test_a_matrix_is_laid_out_on_one_to_three_axes(shape):
+    with pytest.raises(ValueError, match="shape must"):
+        tc.Graph.from_sparse(np.ones((1, 1)), shape=shape)

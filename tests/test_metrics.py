@@ -215,9 +215,3 @@ def test_the_official_bsds_scores(shared_data, form):
     check("RI_VOI_thr", slice(1, 3), [[level.pri, level.vi] for level in scores.by_level], 1e-5)
     check("bdry", slice(7), [at["boundary_f"], *boundary(common), *boundary(own)], 0.001)
     check("bdry_thr", slice(1, 4), [boundary(level) for level in scores.by_level], 0.001)
-
-
-def test_masked_labels_are_not_scored_as_if_they_were_there():
-    labels = np.array([[1, 1, 2, 2]])
-    with pytest.raises(ValueError, match="truth is a masked array"):
-        tc.metrics.compare(labels, np.ma.masked_equal([[1, 1, 1, 9]], 9))

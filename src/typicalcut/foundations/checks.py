@@ -52,7 +52,15 @@ def is_lazy(value: object) -> bool:
     return hasattr(value, "__dask_graph__") and value.__dask_graph__() is not None
 
 
-def real_array(name: str, value: ArrayLike) -> np.ndarray:
+def require_unmasked(name: str, value: object) -> None:
+    """NumPy would drop the mask, and the hidden values would count like any others."""
+    if np.ma.is_masked(value):
+        raise ValueError(f"{name} is a masked array; say what its gaps hold with .filled(value)")
+
+
+def real_array(name: str, value: ArrayLike, *, may_be_masked: bool = False) -> np.ndarray:
+    if not may_be_masked:
+        require_unmasked(name, value)
     if is_lazy(value):
         raise TypeError(
             f"{name} is a Dask or Zarr array, which would be loaded whole here; "

@@ -178,7 +178,10 @@ class GridGraph(Graph):
     def steps(self) -> np.ndarray:
         """Each offset as a distance between flat positions."""
         strides = [math.prod(self.shape[axis + 1 :]) for axis in range(len(self.shape))]
-        return np.array(self.offsets, np.int64) @ np.array(strides, np.int64)
+        # An offset beyond the grid has no edges, and its step might not fit in 32 bits.
+        return np.clip(self.offsets, np.negative(self.shape), self.shape) @ np.array(
+            strides, np.int64
+        )
 
     @cached_property
     def repulsion(self) -> float:  # type: ignore[override]

@@ -102,9 +102,11 @@ def edges_from_matrix(matrix: Any, shape: Sequence[int] | None) -> tuple[Edges, 
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
         raise ValueError(f"matrix must be square, but has shape {matrix.shape}")
     (size,) = node_shape("matrix", matrix.shape[:1])
+    if shape is not None and np.shape(shape) not in ((1,), (2,), (3,)):
+        raise ValueError(f"shape must be a tuple of one to three lengths, not {shape!r}")
     layout = (size,) if shape is None else tuple(whole_number("shape", n, minimum=1) for n in shape)
-    if math.prod(layout) != size or len(layout) > 3:
-        raise ValueError(f"shape must have up to 3 axes and hold {size:,} nodes, not {layout}")
+    if math.prod(layout) != size:
+        raise ValueError(f"shape must hold {size:,} nodes, not {layout}")
     kind = _weight_type(real_array("matrix", np.empty(0, matrix.dtype)))
     rows = sparse.csr_array(matrix, dtype=kind, copy=True)
     rows.sum_duplicates()

@@ -32,7 +32,7 @@ class Picture(NamedTuple):
 
 
 def as_picture(image: ArrayLike, mask: ArrayLike | None, channel_axis: ChannelAxis) -> Picture:
-    source = real_array("image", image)
+    source = real_array("image", image, may_be_masked=True)
     pixels = channels_last(source, channel_axis)
     keep = boolean_mask(mask, node_shape("image", pixels.shape[:-1]))
     if isinstance(image, np.ma.MaskedArray):

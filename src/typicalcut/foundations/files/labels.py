@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from typicalcut.foundations.checks import blaming, relative_spacing, require_whole
+from typicalcut.foundations.checks import blaming, relative_spacing, require_unmasked, require_whole
 from typicalcut.foundations.files.images import IMAGE_SUFFIXES, read_lossless
 from typicalcut.foundations.files.masks import read_mask_folder
 from typicalcut.foundations.files.matlab import decode_matlab
@@ -99,6 +99,7 @@ def write_labels(
     """
     path = Path(path)
     with blaming(f"cannot write {path}"):
+        require_unmasked("labels", labels)
         labels = _as_integers(np.asarray(labels))
         relative_spacing(spacing, labels.ndim)
         stated = None if spacing is None else Spacing(tuple(map(float, spacing)), True)

@@ -32,11 +32,6 @@ class Labelling(NamedTuple):
 
 
 def as_labelling(name: str, labels: Labels) -> Labelling:
-    if np.ma.is_masked(labels):  # Its hidden values would be scored like any others.
-        raise ValueError(
-            f"{name} is a masked array; fill it with a label of its own, "
-            "which for the truth you can give as ignore"
-        )
     array = real_array(name, labels.labels if isinstance(labels, Segmentation) else labels)
     if not 1 <= array.ndim <= 3:
         raise ValueError(f"{name} must have one to three axes, not shape {array.shape}")

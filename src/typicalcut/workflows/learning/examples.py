@@ -88,7 +88,7 @@ def _layout(picture: Picture) -> str:
 
 
 def _as_labelling(labels: Any, picture: Picture, ignore: int | None, zero: int) -> np.ndarray:
-    values = real_array("labels", labels)
+    values = real_array("labels", labels, may_be_masked=True)
     if values.shape != picture.shape:
         raise ValueError(
             f"the labels have shape {values.shape}, but the image has shape {picture.shape} "
