@@ -66,3 +66,12 @@ def test_a_result_can_cross_processes():
 
 def test_a_notebook_gets_a_picture():
     assert cut_random_grid(0)[1]._repr_png_().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("method", ["typical", "gbp", "recursive"])
+def test_painting_on_the_labels_does_not_change_later_cuts(method):
+    image = np.random.default_rng(0).integers(0, 256, (4, 4), np.uint8).repeat(8, 0).repeat(8, 1)
+    result = tc.segment(image, method=method, n_segments=4)
+    before = result.cut(n_segments=2).labels
+    result.labels[:] = 0
+    assert np.array_equal(result.cut(n_segments=2).labels, before)

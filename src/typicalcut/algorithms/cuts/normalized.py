@@ -117,7 +117,10 @@ class _Splits(Evidence):
         numbers[division.labels] = labels[labels > 0]
         first, second = numbers[np.array(division.splits[::-1], int).reshape(-1, 2).T.copy()]
         levels = np.linspace(0.5, 1, count + 1, dtype=np.float32)[1:]
-        self._graph, self._hierarchy = graph, Hierarchy(labels, count + 1, first, second, levels)
+        self._graph, self._hierarchy = (
+            graph,
+            Hierarchy(labels.copy(), count + 1, first, second, levels),
+        )
 
     @property
     def hierarchy(self) -> Hierarchy:

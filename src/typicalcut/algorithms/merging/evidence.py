@@ -58,6 +58,7 @@ class RegionEvidence(Evidence):
         sure = ((1 - split) * apart)[1:]
         if self._objects is not None:
             sums = np.bincount(segment, self._objects, count + 1)[1:]
+            areas = np.bincount(segment, label_sizes(leaves.ravel(), n_leaves), count + 1)[1:]
             # Every pixel that is kept has odds above even.
-            sure *= (2 * sums / label_sizes(labels.ravel(), count)[1:] - 1).clip(0, 1)
+            sure *= (2 * sums / areas - 1).clip(0, 1)
         return sure
