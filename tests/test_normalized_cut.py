@@ -98,7 +98,7 @@ def test_two_way_is_the_best_threshold_on_the_second_eigenvector(name):
     assert abs(np.corrcoef(y, vectors[1])[0, 1]) > 0.999
     assert np.average(y**2, weights=matrix.sum(axis=1)) == pytest.approx(1, abs=1e-4)
     values = [GRAPHS[name].ncut_value(y > threshold) for threshold in np.unique(y)[:-1]]
-    assert result.method == "two-way" and result.ncut == pytest.approx(min(values))
+    assert result.method == "recursive" and result.ncut == pytest.approx(min(values))
 
 
 @pytest.mark.parametrize("method", METHODS)

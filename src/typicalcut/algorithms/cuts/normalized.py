@@ -47,7 +47,7 @@ def normalized_cut(
     n_segments = whole_number("n_segments", n_segments, minimum=1)
     if method not in (None, "k-way", "recursive"):
         raise ValueError(f"method must be 'k-way' or 'recursive', not {method!r}")
-    method = method or ("two-way" if n_segments == 2 else "k-way")
+    method = method or ("recursive" if n_segments == 2 else "k-way")
     workers = resolve_workers(workers)
     require_attraction(graph, "normalized_cut")
     whole = whole_part(graph)
