@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from typicalcut.foundations.compiling import kernel
-from typicalcut.foundations.partition import find, join_pairs, relabel, reset, unite
+from typicalcut.foundations.labels import relabel
+from typicalcut.foundations.union_find import find, join_pairs, reset, unite
 
 
 class Hierarchy(NamedTuple):

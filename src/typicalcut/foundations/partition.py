@@ -1,4 +1,4 @@
-"""Union-find, and the labellings that it produces."""
+"""Walk over the edges of any graph, to find its components and the edges between them."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -8,6 +8,14 @@ import numpy as np
 from typicalcut.foundations.compiling import helper, kernel
 from typicalcut.foundations.edges import Edges
 from typicalcut.foundations.graph import Graph, GridGraph
+from typicalcut.foundations.labels import (
+    relabel,
+)
+from typicalcut.foundations.union_find import (
+    number_sets,
+    reset,
+    unite,
+)
 
 _BATCH = 4096
 _SLAB_NODES = 1 << 15
@@ -48,117 +56,6 @@ def plane_batches(graph: GridGraph, start: int, stop: int) -> Iterator[Batch]:
         if low < high:
             kept = weights.ravel()[low - origin : high - origin]
             yield Batch(slice(low, high), slice(low + step, high + step), kept, plane)
-
-
-@helper
-def find(parent: np.ndarray, node: int) -> int:
-    """The root of `node`'s set. Unsigned indices spare Numba its check for negative ones."""
-    at = np.uint32(node)
-    while parent[at] != at:
-        parent[at] = parent[np.uint32(parent[at])]
-        at = np.uint32(parent[at])
-    return np.int32(at)  # type: ignore[return-value]
-
-
-@helper
-def unite(parent: np.ndarray, a: int, b: int) -> int:
-    """Join two sets and return the root, which is always the smallest member."""
-    a, b = find(parent, a), find(parent, b)
-    parent[np.uint32(max(a, b))] = min(a, b)
-    return min(a, b)
-
-
-@helper
-def reset(parent: np.ndarray) -> None:
-    for node in range(len(parent)):
-        parent[node] = node
-
-
-@helper
-def number_sets(parent: np.ndarray) -> int:
-    """Replace each entry by its set's number, from 0 in order of first member; return the count."""
-    count = 0
-    for node in range(len(parent)):
-        is_root = parent[node] == node
-        inherited = parent[np.uint32(parent[node])]
-        parent[node] = count if is_root else inherited
-        count += is_root
-    return count
-
-
-@helper
-def pool_sizes(sizes: np.ndarray, numbers: np.ndarray) -> None:
-    """In place, turn the sizes of members into those of the sets from `number_sets`."""
-    for member in range(len(numbers)):
-        size, sizes[member] = sizes[member], 0
-        sizes[np.uint32(numbers[member])] += size
-
-
-@kernel
-def join_pairs(size: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Number the sets into which the pairs join `range(size)`, from 0 in order of first member."""
-    parent = np.empty(size, np.int32)
-    reset(parent)
-    for pair in range(len(first)):
-        unite(parent, first[pair], second[pair])
-    number_sets(parent)
-    return parent
-
-
-@kernel
-def relabel(labels: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
-    """`out[:] = table[labels]` on flat arrays, without NumPy's 64-bit copy of the indices."""
-    for node in range(len(labels)):
-        out[node] = table[np.uint32(labels[node])]
-
-
-def in_scan_order(labels: np.ndarray, highest: int) -> np.ndarray:
-    """Renumber contiguous `labels` in place, from 1 in order of first appearance. 0 stays."""
-    relabel(labels.ravel(), _ranks(labels.ravel(), highest), labels.ravel())
-    return labels
-
-
-@kernel
-def _ranks(labels: np.ndarray, highest: int) -> np.ndarray:
-    ranks, count = np.zeros(highest + 1, np.int32), 0
-    for label in labels:
-        if label and not ranks[label]:
-            count += 1
-            ranks[label] = count
-    return ranks
-
-
-@kernel
-def label_table(fine: np.ndarray, coarse: np.ndarray, count: int) -> np.ndarray:
-    """For each of the flat `fine` labels 0..count, the `coarse` label that it lies in."""
-    table = np.zeros(count + 1, np.int32)
-    for node in range(len(fine)):
-        table[np.uint32(fine[node])] = coarse[node]
-    return table
-
-
-@kernel
-def label_sizes(labels: np.ndarray, count: int) -> np.ndarray:
-    """How many entries of flat `labels` hold each of 0..count."""
-    sizes = np.zeros(count + 1, np.int32)
-    for node in range(len(labels)):
-        sizes[np.uint32(labels[node])] += 1
-    return sizes
-
-
-@kernel
-def group_positions(n_nodes: int, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`(starts, order)` such that `order[starts[i]:starts[i + 1]]` is where `nodes` holds i."""
-    starts, order = np.zeros(n_nodes + 2, np.uint32), np.empty(len(nodes), np.uint32)
-    for at in range(len(nodes)):
-        starts[np.uint32(nodes[at] + 2)] += 1
-    for node in range(n_nodes):
-        starts[node + 2] += starts[node + 1]
-    for at in range(len(nodes)):
-        slot = np.uint32(nodes[at] + 1)
-        order[starts[slot]] = at
-        starts[slot] += 1
-    return starts[:-1], order
 
 
 def components(graph: Graph, threshold: float) -> tuple[np.ndarray, int]:

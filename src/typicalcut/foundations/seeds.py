@@ -10,15 +10,9 @@ from typicalcut.foundations.adjacency import plain_grid
 from typicalcut.foundations.checks import real_array, require_whole
 from typicalcut.foundations.compiling import kernel
 from typicalcut.foundations.hierarchy import Hierarchy
-from typicalcut.foundations.partition import (
-    crossing_edges,
-    find,
-    group_positions,
-    in_scan_order,
-    label_table,
-    reset,
-    unite,
-)
+from typicalcut.foundations.labels import group_positions, in_scan_order, label_table
+from typicalcut.foundations.partition import crossing_edges
+from typicalcut.foundations.union_find import find, reset, unite
 
 _NODE_BITS = 28  # of MAX_NODES
 _STEEPEST = 4096  # the most that a step may cost, so that distances fit beside a node in 63 bits

@@ -8,7 +8,8 @@ import numpy as np
 
 from typicalcut.foundations.compiling import helper, kernel
 from typicalcut.foundations.edges import Edges
-from typicalcut.foundations.partition import group_positions, number_sets, reset, unite
+from typicalcut.foundations.labels import group_positions
+from typicalcut.foundations.union_find import number_sets, reset, unite
 
 _ROUNDING = 1e-12  # a flow this near the bound, relatively, has reached it
 _JOINED = _NEVER = np.iinfo(np.int64).max

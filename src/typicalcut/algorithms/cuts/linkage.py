@@ -5,16 +5,9 @@ import numpy as np
 from typicalcut.foundations.compiling import kernel
 from typicalcut.foundations.graph import Graph
 from typicalcut.foundations.hierarchy import Hierarchy, spanning_hierarchy
-from typicalcut.foundations.partition import (
-    components,
-    crossing_edges,
-    label_sizes,
-    number_sets,
-    pool_sizes,
-    relabel,
-    reset,
-    unite,
-)
+from typicalcut.foundations.labels import label_sizes, relabel
+from typicalcut.foundations.partition import components, crossing_edges
+from typicalcut.foundations.union_find import number_sets, pool_sizes, reset, unite
 
 _HALF = np.float32(0.5)
 

@@ -8,8 +8,8 @@ from typicalcut.algorithms.cuts.connectivity import arcs_of, grown_core, scanned
 from typicalcut.algorithms.cuts.pieces import laid_out, ranked_pieces, whole_part
 from typicalcut.foundations.edges import Edges
 from typicalcut.foundations.graph import Graph, require_attraction, require_graph
-from typicalcut.foundations.partition import join_pairs
 from typicalcut.foundations.segmentation import Segmentation
+from typicalcut.foundations.union_find import join_pairs
 
 _STALLED = 0.8  # of the nodes; if more remain, the next way to contract takes over
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from typicalcut.foundations.edges import Edges
 from typicalcut.foundations.graph import Graph
-from typicalcut.foundations.partition import in_scan_order, join_pairs
+from typicalcut.foundations.labels import in_scan_order
+from typicalcut.foundations.union_find import join_pairs
 
 
 class Part(NamedTuple):

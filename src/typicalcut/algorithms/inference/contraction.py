@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from typicalcut.foundations.compiling import kernel
-from typicalcut.foundations.partition import number_sets, pool_sizes, relabel, reset, unite
+from typicalcut.foundations.labels import relabel
+from typicalcut.foundations.union_find import number_sets, pool_sizes, reset, unite
 
 SUM, COUNT, TOUCHING = range(3)
 _NEARLY = 0.9  # of the strongest pull on a region

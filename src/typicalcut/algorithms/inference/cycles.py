@@ -11,6 +11,7 @@ import numpy as np
 
 from typicalcut.algorithms.inference.rules import same_segment, series
 from typicalcut.foundations.compiling import helper, kernel
+from typicalcut.foundations.labels import group_positions
 from typicalcut.foundations.lanes import (
     LANES,
     absolute,
@@ -21,7 +22,6 @@ from typicalcut.foundations.lanes import (
     square_root,
     store,
 )
-from typicalcut.foundations.partition import group_positions
 
 _BLOCK = 8 * LANES
 _TOLERANCE = 1e-4

@@ -7,7 +7,7 @@ from typicalcut.algorithms.inference.result import Inference, inference_on
 from typicalcut.algorithms.inference.rules import edge_ratios, same_segment
 from typicalcut.foundations.compiling import kernel
 from typicalcut.foundations.graph import Graph
-from typicalcut.foundations.partition import group_positions
+from typicalcut.foundations.labels import group_positions
 
 DEFAULT_SWEEPS = 500
 _UNDAMPED_SWEEPS = 32

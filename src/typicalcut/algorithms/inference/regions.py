@@ -21,8 +21,9 @@ from typicalcut.algorithms.inference.rules import clipped_couplings
 from typicalcut.foundations.compiling import kernel
 from typicalcut.foundations.edges import axis_offsets
 from typicalcut.foundations.graph import Graph, GridGraph
+from typicalcut.foundations.labels import label_sizes, relabel
 from typicalcut.foundations.parallel import run_all
-from typicalcut.foundations.partition import edge_batches, label_sizes, relabel
+from typicalcut.foundations.partition import edge_batches
 
 _BLOCKS = {2: (128, 128), 3: (16, 32, 32)}
 _BLOCK_ROUNDS, _BLOCK_RATE = 5, 2.5

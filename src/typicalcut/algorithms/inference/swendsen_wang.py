@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from typicalcut.foundations.compiling import helper, kernel
-from typicalcut.foundations.partition import group_positions, number_sets, reset, unite
+from typicalcut.foundations.labels import group_positions
+from typicalcut.foundations.union_find import number_sets, reset, unite
 
 
 class Potts(NamedTuple):

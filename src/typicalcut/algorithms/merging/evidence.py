@@ -7,7 +7,7 @@ import numpy as np
 from typicalcut.foundations.edges import axis_offsets, edges_present, ends
 from typicalcut.foundations.graph import Graph, GridGraph
 from typicalcut.foundations.hierarchy import Hierarchy
-from typicalcut.foundations.partition import label_sizes, label_table
+from typicalcut.foundations.labels import label_sizes, label_table
 from typicalcut.foundations.segmentation import Evidence
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from typicalcut.algorithms.inference.cycles import cycle_correlations, list_triangles
 from typicalcut.algorithms.merging.sums import SIZE, Regions, merged
 from typicalcut.foundations.compiling import kernel
-from typicalcut.foundations.partition import find, number_sets, reset, unite
+from typicalcut.foundations.union_find import find, number_sets, reset, unite
 
 # Neighbouring pairs share most of their cues, so messages at full strength count them twice.
 STRENGTH = 0.125

@@ -8,8 +8,8 @@ import numpy as np
 from typicalcut.foundations.adjacency import connected_pieces, touching_pairs
 from typicalcut.foundations.compiling import kernel
 from typicalcut.foundations.hierarchy import Hierarchy
+from typicalcut.foundations.labels import label_sizes, label_table
 from typicalcut.foundations.parallel import run_all, spans
-from typicalcut.foundations.partition import label_sizes, label_table
 from typicalcut.foundations.pixels import Picture
 
 _SLACK = 1.3  # sides this much too long are left alone

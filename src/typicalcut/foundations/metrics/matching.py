@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from typicalcut.foundations.compiling import helper, kernel
-from typicalcut.foundations.partition import find, reset
+from typicalcut.foundations.union_find import find, reset
 
 _NOBODY = -1
 _UNREACHABLE = 2**30

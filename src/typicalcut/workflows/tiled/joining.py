@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from typicalcut.foundations.compiling import kernel
-from typicalcut.foundations.partition import join_pairs, label_sizes
+from typicalcut.foundations.labels import label_sizes
+from typicalcut.foundations.union_find import join_pairs
 from typicalcut.workflows.tiled.running import Arrays, Shelf, Source
 from typicalcut.workflows.tiled.tiles import Tile
 

@@ -11,7 +11,7 @@ from typicalcut.algorithms.merging import resizing
 from typicalcut.algorithms.merging.shrinking import footprint, shrink_window
 from typicalcut.algorithms.preparing import measure_stretch
 from typicalcut.foundations.adjacency import connected_pieces, distinct_pairs, touching_pairs
-from typicalcut.foundations.partition import label_table
+from typicalcut.foundations.labels import label_table
 from typicalcut.foundations.pixels import Picture
 from typicalcut.workflows.models.model import Request
 from typicalcut.workflows.models.region_model import METHOD, PHOTO_AREA, RegionModel

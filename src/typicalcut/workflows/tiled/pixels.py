@@ -12,7 +12,8 @@ from typicalcut.algorithms.single_level.smoothing import deviation
 from typicalcut.algorithms.single_level.views import noise_unit
 from typicalcut.foundations.adjacency import distinct_pairs
 from typicalcut.foundations.graph import GridGraph
-from typicalcut.foundations.partition import components, crossing_edges, label_sizes
+from typicalcut.foundations.labels import label_sizes
+from typicalcut.foundations.partition import components, crossing_edges
 from typicalcut.foundations.pixels import Picture
 from typicalcut.foundations.segmentation import Segmentation
 from typicalcut.workflows.models import paper

@@ -8,7 +8,7 @@ import numpy as np
 from typicalcut.algorithms.merging.sums import PLACE, PLACE_SQUARED, SIZE, Regions, add_rows, merged
 from typicalcut.algorithms.preparing import measure_soft_stretch
 from typicalcut.foundations.hierarchy import spanning_hierarchy
-from typicalcut.foundations.partition import join_pairs
+from typicalcut.foundations.union_find import join_pairs
 from typicalcut.workflows.models.model import Request
 from typicalcut.workflows.models.region_model import METHOD, RegionModel
 from typicalcut.workflows.tiled.joining import (
