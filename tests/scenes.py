@@ -1,6 +1,9 @@
-"""Pictures of coloured cells under a shadow, with their labels."""
+"""Pictures of coloured cells under a shadow, with their labels; and saving pictures."""
+
+from pathlib import Path
 
 import numpy as np
+from PIL import Image
 from scipy import ndimage
 
 COLORS = np.array(
@@ -26,3 +29,10 @@ def pieces(labels):
         parts = ndimage.label(labels == value)[0]
         numbered += np.where(parts, parts + numbered.max(), 0)
     return numbered
+
+
+def save_as(names, pixels):
+    """Write one picture under each of the space-separated names."""
+    for name in names.split():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels).save(name)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
+from scenes import save_as
 
 import typicalcut as tc
 from typicalcut.cli.main import main
@@ -14,15 +14,11 @@ from typicalcut.cli.pairing import pair_files
 HALVES = np.broadcast_to((np.arange(40) // 20).astype(np.uint8), (30, 40))
 
 
-@pytest.fixture(autouse=True)
-def in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
 
 def save(names, pixels=HALVES):
-    for name in names.split():
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
-        Image.fromarray(pixels).save(name)
+    save_as(names, pixels)
 
 
 def pairs(first="a", second="b", **options):

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis.extra.numpy import array_shapes, arrays
 from numpy.testing import assert_array_equal
 from PIL import Image
+from scenes import save_as
 
 import typicalcut as tc
 from typicalcut.cli.main import main
@@ -23,9 +24,7 @@ def here(tmp_path, monkeypatch):
 
 
 def save(names, pixels=LABELS == 1):
-    for name in names.split():
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
-        Image.fromarray(pixels).save(name)
+    save_as(names, pixels)
 
 
 def pairs(first="a", second="b"):

@@ -16,9 +16,7 @@ VOLUME = np.broadcast_to(np.arange(12) // 6 * 100 + 50, (5, 10, 12)).astype(np.u
 SIZES = {"PhysicalSizeY": 0.5, "PhysicalSizeX": 0.25}
 
 
-@pytest.fixture(autouse=True)
-def in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
 
 def imagej(axes="ZYX", **metadata):
