@@ -1,10 +1,13 @@
 """A batch's summary, and resuming it."""
 
 import csv
+import errno
 import os
 import shutil
+import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -14,11 +17,8 @@ from PIL import Image
 
 import typicalcut as tc
 from typicalcut.cli import batch, segmenter
-from typicalcut.cli.journal import JOURNAL_NAME
 from typicalcut.cli.main import main
 from typicalcut.workflows.models.paper import PaperModel
-
-JOURNAL = Path("out", JOURNAL_NAME)
 
 
 @pytest.fixture(autouse=True)
@@ -62,6 +62,7 @@ def summary(name="out/summary.csv"):
 
 def contents(folder):
     files = (path for path in Path(folder).rglob("[!.]*") if path.is_file())
+    files = (path for path in files if path.parent.name != ".typicalcut")
     return {path.relative_to(folder): path.read_bytes() for path in files}
 
 
@@ -84,12 +85,27 @@ def test_names_stay_text():
     assert failed[-1].startswith("'@gone.png")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs such names")
+def test_odd_names_forge_no_lines_and_resume(seen, capsys):
+    for name in ("\tx", "y\n\x1b[2J", "z\udcff"):
+        save(f"in/{name}.bmp", 1)
+    Path("in/bad\n\x1b\udcff.png").touch()
+    os.mkfifo("in/pipe.png")
+    redone(seen, status=1)
+    assert [row[1] for row in summary()[2:5]] == [
+        f"{name}.labels.png" for name in ("'\tx", "y\n\x1b[2J", "z\\xff")
+    ]
+    assert "in/bad\\n\\x1b\\xff.png: the file is empty" in capsys.readouterr().err
+    assert redone(seen, status=1) == []
+
+
 def test_a_table_of_the_user_is_not_replaced(seen):
-    Path("out").mkdir()
-    Path("out/summary.csv").write_text("mine")
+    redone(seen)
+    mine = Path("out/summary.csv").read_text().replace("error", "error,notes")
+    Path("out/summary.csv").write_text(mine)
     redone(seen)
     redone(seen)
-    assert Path("out/summary.csv").read_text() == "mine"
+    assert Path("out/summary.csv").read_text() == mine
     assert len(summary("out/summary-2.csv")) == 3 and not Path("out/summary-3.csv").exists()
 
 
@@ -135,11 +151,11 @@ def test_the_mask_the_model_and_the_program_count_by_contents(seen, monkeypatch)
     assert redone(seen, options) == []
 
 
-def test_missing_and_damaged_results_are_made_again(seen):
+def test_missing_and_empty_results_are_made_again(seen):
     redone(seen, "--csv")
     before = contents("out")
     Path("out/a.segments.csv").unlink()
-    os.truncate("out/deep/c.overlay.png", 60)
+    os.truncate("out/deep/c.overlay.png", 0)
     assert redone(seen, "--csv") == [40, 90]
     assert contents("out") == before
 
@@ -148,29 +164,90 @@ def test_outdated_results_do_not_outlive_a_run(seen):
     redone(seen, "--csv")
     redone(seen, "--boundaries")
     Path("out/b.segments.csv").write_text("edited by the user")
-    Path("in/a.bmp").write_bytes(b"broken")
-    redone(seen, "--min-size 2", status=1)
+    redone(seen, "--min-size 2")
     assert sorted(map(str, contents("out"))) == [
-        *["b.labels.png", "b.overlay.png", "b.segments.csv"],
+        *["a.labels.png", "a.overlay.png", "b.labels.png", "b.overlay.png", "b.segments.csv"],
         *["deep/c.labels.png", "deep/c.overlay.png", "summary.csv"],
     ]
 
 
-def test_a_damaged_journal_costs_only_its_damaged_lines(seen):
-    redone(seen, "--workers 1")
-    JOURNAL.write_bytes(b'\xff\n7\n["a",1]' + JOURNAL.read_bytes()[:-9])
-    assert redone(seen) == [40]
+def test_a_picture_that_fails_keeps_its_earlier_results(seen, monkeypatch):
+    def write_bytes(path, data, real=Path.write_bytes):
+        if path.name == "2.part":
+            raise OSError(errno.ENOSPC, "No space")
+        return real(path, data)
+
+    redone(seen, "--csv")
+    before = contents("out")
+    Path("in/a.bmp").write_bytes(b"broken")
+    save("in/b.bmp", 7)
+    monkeypatch.setattr(Path, "write_bytes", write_bytes)
+    redone(seen, "--min-size 2", status=1)
+    assert contents("out") | {Path("summary.csv"): 0} == before | {Path("summary.csv"): 0}
+    assert not list(Path("out").rglob("*.part"))
+
+
+def test_corrected_labels_are_never_replaced(seen, capsys):
+    redone(seen)
+    save("out/a.labels.png", 5)
+    assert redone(seen) == []
+    assert "a.labels.png was edited, and is kept" in capsys.readouterr().err
+    for options in ("--redo", "--min-size 2"):
+        redone(seen, options, status=1)
+        assert "a.labels.png is in the way" in summary()[0][-1]
+    assert tc.read_labels("out/a.labels.png").max() == 5
+
+
+def test_a_namesake_from_another_folder_does_not_replace_results(seen, capsys):
+    redone(seen)
+    save("day2/a.bmp", 0)
+    assert main(["segment", "day2", "-o", "out"]) == 1
+    assert f"results of {Path('in/a.bmp').resolve()}" in capsys.readouterr().err
+    assert tc.read_labels("out/a.labels.png").max() == 1
+
+
+def test_a_run_notices_that_another_replaced_its_results(seen, monkeypatch):
+    def segment(image, real=tc.segment, **options):
+        if image.max() == 40:
+            assert main(["segment", "in/a.bmp", "-o", "out", "--min-size", "2"]) == 0
+        return real(image, **options)
+
+    monkeypatch.setattr(tc, "segment", segment)
+    redone(seen, "--workers 1", status=1)
+    assert [row[-1][:11] for row in summary()] == ["another run", "", ""]
+
+
+def test_a_damaged_record_costs_only_its_pictures_work(seen):
+    redone(seen)
+    os.truncate("out/.typicalcut/a.json", 30)
+    Path("out/.typicalcut/b.json").write_text('["a", 1]')
+    assert redone(seen) == [0, 90]
     assert redone(seen) == []
 
 
-def test_the_journal_does_not_grow_without_end(seen):
-    for _ in range(8):
-        redone(seen, "--redo")
-    assert len(JOURNAL.read_text().split()) <= 9
-    assert redone(seen) == []
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+def test_a_stopped_batch_finishes_its_picture_and_has_a_summary(seen, monkeypatch, name):
+    def segment(image, real=tc.segment, **options):
+        if image.max() == 0:
+            os.kill(os.getpid(), getattr(signal, name))
+            assert stopped.wait(60)
+        return real(image, **options)
+
+    stopped = threading.Event()
+    monkeypatch.setattr(tc, "segment", segment)
+    monkeypatch.setattr(batch.console, "say", lambda _: stopped.set())
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    redone(seen, "--workers 1", status=128 + getattr(signal, name))
+    signal.signal(signal.SIGINT, previous)
+    assert [(row[0], row[-1]) for row in summary()] == [
+        ("in/deep/c.bmp", "the run was stopped"),
+        ("in/a.bmp", ""),
+        ("in/b.bmp", ""),
+    ]
 
 
-@pytest.mark.parametrize("n_writes", range(1, 9))
+@pytest.mark.parametrize("n_writes", range(1, 12))
 def test_ctrl_c_at_any_write_then_resuming_gives_the_same_files(seen, monkeypatch, n_writes):
     def replace(path, target, real=Path.replace):
         if next(writes) >= n_writes:
@@ -186,7 +263,7 @@ def test_ctrl_c_at_any_write_then_resuming_gives_the_same_files(seen, monkeypatc
         patch.setattr(Path, "replace", replace)
         redone(seen, "--csv --min-size 2 --workers 1", status=130)
     assert not Path("out/summary.csv").exists()
-    assert len(redone(seen, "--csv --min-size 2")) == 3 - n_writes // 3
+    assert len(redone(seen, "--csv --min-size 2")) == 3 - n_writes // 4
     assert contents("out") == expected
 
 
@@ -209,10 +286,11 @@ sys.exit(main("segment in -o out --model paper --workers 1".split()))
     assert (killed.returncode, resumed.returncode) == (-9, 0)
     assert "segmented 2 of 3 pictures into out; skipped 1" in resumed.stdout
     assert len(summary()) == 3 and len(contents("out")) == 7
+    assert not list(Path("out").rglob("*.part"))
 
 
 def test_a_batch_longer_than_its_queue_keeps_its_order(monkeypatch):
     monkeypatch.setattr(batch, "_MAX_QUEUED", 2)
-    jobs = [(Path(str(n)), lambda n=n: 12 // n) for n in range(7)]
-    outcomes, failures = batch.run_batch(jobs, 3)
-    assert outcomes == [12, 6, 4, 3, 2, 2] and list(failures) == [Path("0")]
+    done = batch.Batch()
+    done.run_side_by_side({Path(str(n)): lambda n=n: 12 // n for n in range(7)}, 3)
+    assert [*done.outcomes.values()] == [12, 6, 4, 3, 2, 2] and [*done.failures] == [Path("0")]

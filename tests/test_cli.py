@@ -16,12 +16,15 @@ from PIL import Image
 
 import typicalcut as tc
 from typicalcut.cli import outputs
-from typicalcut.cli.journal import JOURNAL_NAME
 from typicalcut.cli.main import main
-from typicalcut.cli.naming import Source, name_results
+from typicalcut.cli.naming import RECORDS_FOLDER, Source, name_results
+from typicalcut.cli.results import Origin, Results
+from typicalcut.cli.summary import Findings
+from typicalcut.foundations.digests import digest
 from typicalcut.foundations.drawing import overlay
+from typicalcut.foundations.files.writing import is_signed
 
-BOOKKEEPING = ("summary.csv", JOURNAL_NAME)
+BOOKKEEPING = {"summary.csv", RECORDS_FOLDER}
 
 
 @pytest.fixture(autouse=True)
@@ -42,7 +45,9 @@ def save(name, pixels=None):
 
 def listing(folder):
     files = (
-        path for path in Path(folder).rglob("*") if path.is_file() and path.name not in BOOKKEEPING
+        path
+        for path in Path(folder).rglob("*")
+        if path.is_file() and not BOOKKEEPING & {*path.parts}
     )
     return sorted(path.relative_to(folder).as_posix() for path in files)
 
@@ -52,7 +57,9 @@ def results(*names):
 
 
 def write(base, image, labels, **options):
-    return outputs.write_results(Path(base), outputs.encode_results(image, labels, **options))
+    files = outputs.encode_results(image, labels, **options)
+    origin = Origin("", digest(labels.tobytes()))
+    return Results(Path(), Path(base)).save(origin, files, Findings.of(0, None)).files
 
 
 def run(line):
@@ -210,7 +217,7 @@ def test_volumes_are_written_as_stacks():
     labels = np.arange(1, 61).reshape(3, 4, 5)
     written = write("a", labels / 60, labels, boundaries=labels / 60)
     assert [tc.read_image(path).shape for path in written] == [(3, 4, 5), (3, 4, 5, 3), (3, 4, 5)]
-    assert all(outputs.is_signed(path) for path in written)
+    assert all(is_signed(path) for path in written)
 
 
 def test_an_output_folder_that_is_a_file(capsys):
@@ -271,3 +278,23 @@ def test_demo():
     assert run("demo") == 0
     assert listing("demo") == ["coffee.demo.png", *results("coffee")]
     assert tc.read_labels("demo/coffee.labels.png").max() > 5
+
+
+def test_the_demo_replaces_no_file_of_the_user(capsys):
+    save("demo/coffee.overlay.png")
+    assert run("demo") == 1
+    assert "coffee.overlay.png is in the way" in capsys.readouterr().err
+    assert listing("demo") == ["coffee.overlay.png"]
+
+
+@pytest.mark.parametrize("is_missing", [False, True])
+def test_the_work_is_done_though_nobody_reads_the_messages(monkeypatch, is_missing):
+    save("a.png", np.eye(9, dtype=np.uint8))
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "w", 1) as out, os.fdopen(os.dup(writer), "w", 1) as err:
+        monkeypatch.setattr(sys, "stdout", None if is_missing else out)
+        monkeypatch.setattr(sys, "stderr", None if is_missing else err)
+        assert run("evaluate a.png a.png --no-boundaries --csv a.csv") == 0
+        assert run("segment gone.png a.png -o out") == 1
+    assert Path("a.csv").exists() and listing("out") == results("a")

@@ -137,12 +137,11 @@ def test_the_command_goes_on_after_bad_inputs(tmp_path, capsys):
     zarr.save(tmp_path / "complex.zarr", np.ones((9, 9), complex))
     (tmp_path / "torn.zarr/c/0/0/0").write_bytes(b"torn")
     (tmp_path / "folder").mkdir()
-    names = ["missing.tif", "folder", "complex.zarr", "torn.zarr", "good.zarr"]
+    names = ["folder", "missing.tif", "complex.zarr", "torn.zarr", "good.zarr"]
     paths = [str(tmp_path / name) for name in names]
     assert main(["segment", *paths, "-o", str(tmp_path / "out")]) == 1
     errors = [line for line in capsys.readouterr().err.splitlines() if "error:" in line]
     assert all(path in line for path, line in zip(paths[:-1], errors, strict=True))
-    assert "name each image" in errors[1]
     stored = zarr.open_group(tmp_path / "out/good.labels.ome.zarr", mode="r")
     assert np.array_equal(stored["0"][:], tc.segment(SCENE).labels)
 
@@ -155,6 +154,41 @@ def test_the_wrong_model_is_refused_and_earlier_labels_stay(tmp_path, single_lev
     with pytest.raises(ValueError, match="the model is for 2D with 3 channels"):
         tiled(volume, model=model, output=output)
     assert (zarr.open_group(output, mode="r")["0"][:] == 1).all()
+
+
+def test_a_folder_is_searched_for_stores_as_for_pictures(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    zarr.save("in/deep/a.zarr", SCENE)
+    zarr.save("day2/deep/a.zarr", SCENE[::-1])
+    np.save("in/b.npy", SCENE)
+    for _ in range(2):
+        assert main(["segment", "in", "-o", "in"]) == 0
+    assert "skipped 2 already up to date" in capsys.readouterr().out
+    assert main(["segment", "day2", "-o", "in"]) == 1
+    stored = zarr.open_group("in/deep/a.labels.ome.zarr", mode="r")
+    assert np.array_equal(stored["0"][:], tc.read_labels("in/b.labels.png"))
+
+
+def test_labels_outlive_a_failed_run_a_second_run_and_are_kept_once_edited(tmp_path, monkeypatch):
+    output, image = tmp_path / "labels.zarr", SCENE[:50, :50]
+    before = tiled(image, output=output, **EXACT).labels.compute()
+    with monkeypatch.context() as patch:
+        patch.setattr(pixels, "_part", lambda *_: tiled(image, output=output, **EXACT))
+        with pytest.raises(FileExistsError, match="another run is writing"):
+            tiled(image[::-1], output=output, **EXACT)
+    stored = zarr.open_group(output, mode="r+")["0"]
+    assert np.array_equal(stored[:], before)
+    stored[0, 0] = 999
+    with pytest.raises(FileExistsError, match="edited"):
+        tiled(image[::-1], output=output, **EXACT)
+    assert tiled(image, output=output, **EXACT).labels[0, 0].compute() == 999
+
+
+@pytest.mark.parametrize("shape", [(10**7, 10**7), (10**15, 10**15), (2000, 2000, 10**7)])
+def test_an_enormous_header_is_refused(shape):
+    image = zarr.zeros(shape, chunks=(9,) * len(shape), dtype="u1")
+    with pytest.raises(ValueError, match="too large even for tiles"):
+        tc.segment(image, channel_axis=-1 if len(shape) == 3 else None)
 
 
 def test_refusals(tmp_path, capsys):

@@ -2,15 +2,13 @@
 
 import errno
 import itertools
-import signal
-import threading
 from collections import deque
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
+from typing import Generic, TypeVar
 
-from typicalcut.cli import console
+from typicalcut.cli import console, stopping
 
 Outcome = TypeVar("Outcome")
 
@@ -20,48 +18,52 @@ _DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
 _MAX_QUEUED = 1024
 
 
-def run_batch(
-    jobs: Sequence[tuple[Path, Callable[[], Outcome]]], threads: int
-) -> tuple[list[Outcome], dict[Path, str]]:
-    """Run each file's job; return the outcomes of those that worked, and why the others failed."""
-    outcomes, failures = [], {}
-    pool = ThreadPoolExecutor(threads)
-    try:
-        submitted = ((path, pool.submit(job)) for path, job in jobs)
-        futures = deque(itertools.islice(submitted, _MAX_QUEUED))
-        with console.progress(len(jobs)) as advance:
-            while futures:
-                # Popped, because a failed future keeps its whole picture alive in its traceback.
-                path, future = futures.popleft()
-                futures.extend(itertools.islice(submitted, 1))
-                try:
-                    outcomes.append(future.result())
-                except Exception as error:
-                    if isinstance(error, OSError) and error.errno in _DISK_ERRORS:
-                        raise
-                    failures[path] = console.describe(error)
-                    report_failure(path, failures[path])
-                advance()
-    except KeyboardInterrupt:
-        _finish_running_jobs(pool)
-        raise
-    finally:
-        pool.shutdown(cancel_futures=True)
-    return outcomes, failures
+class Batch(Generic[Outcome]):
+    """What became of each file's job, in their order, even if the run was stopped."""
 
+    def __init__(self) -> None:
+        self.outcomes: dict[Path, Outcome] = {}
+        self.failures: dict[Path, str] = {}
 
-def report_failure(path: Path, message: str) -> None:
-    console.say(f"error: {message}" if f"{path}:" in message else f"error: {path}: {message}")
+    def run_in_turn(self, jobs: Mapping[Path, Callable[[], Outcome]]) -> None:
+        """For long jobs, which Ctrl-C has to stop in the middle."""
+        for path, job in jobs.items():
+            self._settle(path, job)
 
+    def run_side_by_side(self, jobs: Mapping[Path, Callable[[], Outcome]], threads: int) -> None:
+        pool = ThreadPoolExecutor(threads)
+        submitted = ((path, pool.submit(job)) for path, job in jobs.items())
+        futures: deque[tuple[Path, Future[Outcome]]] = deque()
+        try:
+            futures.extend(itertools.islice(submitted, _MAX_QUEUED))
+            with console.progress(len(jobs)) as advance:
+                while futures:
+                    self._settle(futures[0][0], futures[0][1].result)
+                    # A failed future keeps its whole picture alive in its traceback.
+                    futures.popleft()
+                    futures.extend(itertools.islice(submitted, 1))
+                    advance()
+        except KeyboardInterrupt:
+            pool.shutdown(wait=False, cancel_futures=True)
+            with stopping.at_once():
+                console.say("finishing the pictures in progress; Ctrl-C now stops at once")
+                pool.shutdown()
+            raise
+        finally:
+            pool.shutdown(cancel_futures=True)
+            for path, future in futures:
+                if not future.cancelled() and future.exception() is None:
+                    self.outcomes[path] = future.result()
 
-def _finish_running_jobs(pool: ThreadPoolExecutor) -> None:
-    pool.shutdown(wait=False, cancel_futures=True)
-    if threading.current_thread() is not threading.main_thread():
-        return
-    console.say("finishing the pictures in progress; press Ctrl-C again to stop at once")
-    # Threads cannot be interrupted, so the second Ctrl-C has to end the process.
-    previous = signal.signal(signal.SIGINT, signal.SIG_DFL)
-    try:
-        pool.shutdown()
-    finally:
-        signal.signal(signal.SIGINT, previous)
+    def fail(self, path: Path, message: str) -> None:
+        self.outcomes.pop(path, None)
+        self.failures[path] = message
+        console.say(f"error: {message}" if f"{path}:" in message else f"error: {path}: {message}")
+
+    def _settle(self, path: Path, job: Callable[[], Outcome]) -> None:
+        try:
+            self.outcomes[path] = job()
+        except Exception as error:  # Damaged data raises whatever its decoder likes.
+            if isinstance(error, OSError) and error.errno in _DISK_ERRORS:
+                raise
+            self.fail(path, console.describe(error))

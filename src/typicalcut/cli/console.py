@@ -1,26 +1,64 @@
 """What the command prints."""
 
 import logging
+import os
 import re
 import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+# A file's name could otherwise forge a line, or steer the terminal. Our own lists are indented.
+_CONTROLS = re.compile(r"(?!\n  )[\x00-\x1f\x7f-\x9f]")
+_UNDECODED_BYTES = re.compile(r"[\udc80-\udcff]")
 
 
 def say(message: str) -> None:
     """Print a line on stderr, above the progress bar if there is one."""
-    line = f"typicalcut: {message}"
-    if tqdm := getattr(sys.modules.get("tqdm"), "tqdm", None):
-        tqdm.write(line, file=sys.stderr)
-    else:
-        print(line, file=sys.stderr)
+    line = _printable(f"typicalcut: {message.rstrip()}", sys.stderr)
+    try:
+        if tqdm := getattr(sys.modules.get("tqdm"), "tqdm", None):
+            tqdm.write(line, file=sys.stderr)
+        else:
+            print(line, file=sys.stderr)
+    except OSError:
+        _abandon(sys.stderr)
 
 
-def report(line: str) -> None:
-    """Print a line on stdout, even if it names a file that stdout's encoding cannot."""
-    encoding = sys.stdout.encoding or "utf-8"
-    print(line.encode(encoding, "backslashreplace").decode(encoding))
+def report(*lines: str) -> None:
+    """Print lines on stdout. If its reader has gone, as `head` does, the work goes on."""
+    try:
+        print(*(_printable(line, sys.stdout) for line in lines), sep="\n", flush=True)
+    except OSError as error:
+        _abandon(sys.stdout)
+        if not isinstance(error, BrokenPipeError):
+            raise OSError(error.errno, error.strerror, "standard output") from None
+
+
+def open_missing_streams() -> None:
+    """Python gives None for a stream that was closed when the command started."""
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, Path(os.devnull).open("w"))  # noqa: SIM115
+
+
+def with_bytes_spelled(text: str) -> str:
+    r"""Write the bytes of a file's name that are not UTF-8 as \xff."""
+    return _UNDECODED_BYTES.sub(lambda found: f"\\x{ord(found[0]) & 0xFF:02x}", text)
+
+
+def _printable(line: str, stream: TextIO) -> str:
+    line = _CONTROLS.sub(lambda found: repr(found[0])[1:-1], with_bytes_spelled(line))
+    encoding = stream.encoding or "utf-8"
+    return line.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def _abandon(stream: TextIO) -> None:
+    """What is left in its buffer would fail again when Python exits."""
+    with Path(os.devnull).open("w") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
 
 
 def describe(error: BaseException) -> str:

@@ -27,20 +27,25 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
 
 def run(options: argparse.Namespace) -> int:
     from typicalcut import segment
-    from typicalcut.cli.outputs import encode_results, write_results
+    from typicalcut.cli.outputs import encode_results
     from typicalcut.cli.poster import draw_poster
+    from typicalcut.cli.results import Origin, Results
+    from typicalcut.cli.summary import Findings
+    from typicalcut.foundations.digests import file_digest
     from typicalcut.foundations.files.images import read_image
     from typicalcut.foundations.files.writing import encode_png
-    from typicalcut.foundations.saving import prepare_folder, write_whole
+    from typicalcut.foundations.saving import prepare_folder
 
     prepare_folder(options.output)
     image = read_image(_PHOTO)
     result = segment(image)
-    written = write_results(options.output / _PHOTO.stem, encode_results(image, result.labels))
-    poster = options.output / f"{_PHOTO.stem}.demo.png"
-    write_whole(poster, encode_png(draw_poster(image, result.labels, result.boundaries)))
+    files = encode_results(image, result.labels)
+    files[".demo.png"] = encode_png(draw_poster(image, result.labels, result.boundaries))
+    results = Results(_PHOTO, options.output / _PHOTO.stem)
+    findings = Findings.of(result.n_segments, result.confidence)
+    *written, poster = results.save(Origin(file_digest(_PHOTO), "demo"), files, findings).files
 
     heading = f"{_PHOTO.name} (Rachel Michetti, CC0): {console.count(result.n_segments, 'segment')}"
-    console.report("\n  ".join([heading, *map(str, written)]))
+    console.report(heading, *(f"  {path}" for path in written))
     console.report(f"Open {poster} to see the results side by side.")
     return 0

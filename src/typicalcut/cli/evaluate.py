@@ -62,7 +62,7 @@ def _levels(text: str) -> tuple[float, ...]:
 
 
 def run(options: argparse.Namespace) -> int:
-    from typicalcut.cli.batch import run_batch
+    from typicalcut.cli.batch import Batch
     from typicalcut.cli.pairing import pair_files
     from typicalcut.foundations.saving import write_whole
 
@@ -73,9 +73,11 @@ def run(options: argparse.Namespace) -> int:
     if options.csv:
         _prepare_csv(options.csv)
     judge = _Judge(options, len(pairs))
-    jobs = [(path, partial(judge, path, partners)) for path, partners in pairs]
-    images, failures = run_batch(jobs, judge.threads)
-    if failures:
+    jobs = {path: partial(judge, path, partners) for path, partners in pairs}
+    batch: Batch[list[Tally]] = Batch()
+    batch.run_side_by_side(jobs, judge.threads)
+    images = list(batch.outcomes.values())
+    if failures := batch.failures:
         # Scores of the rest would pass for the whole set's.
         if len(jobs) > 1:
             console.say(f"no scores, because {len(failures):,} of {len(jobs):,} files failed")
@@ -86,7 +88,7 @@ def run(options: argparse.Namespace) -> int:
     heading = console.count(len(images), "picture")
     if len(evaluation.levels) > 1:
         heading += f" at {len(evaluation.levels)} levels"
-    console.report(f"{heading}\n{evaluation}")
+    console.report(heading, *str(evaluation).splitlines())
     if options.csv:
         top = options.results if options.results.is_dir() else options.results.parent
         names = [path.relative_to(top).as_posix() for path, _ in pairs]
@@ -155,12 +157,13 @@ def _read_result(path: Path) -> list[np.ndarray]:
 
 
 def _prepare_csv(path: Path) -> None:
-    from typicalcut.foundations.saving import prepare_folder
+    from typicalcut.foundations.saving import prepare_folder, replaceable
 
     # This also keeps a slip such as `--csv truth.png` from replacing an input.
     if path.suffix.lower() != ".csv":
         raise ValueError(f"the name after --csv must end in .csv, and {path} does not")
     prepare_folder(path.parent)
+    replaceable(path)
 
 
 def _encode_csv(names: list[str], evaluation: Evaluation) -> bytes:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from typicalcut.cli import console
-from typicalcut.cli.naming import RESULT_ENDINGS, Source, file_identity
+from typicalcut.cli.naming import RESULT_ENDINGS, TILED_ENDING, Source, file_identity
 from typicalcut.foundations.files.images import IMAGE_SUFFIXES
 from typicalcut.foundations.files.writing import is_signed
 
@@ -19,7 +19,8 @@ def find_sources(paths: Sequence[Path], *aids: Path | None) -> tuple[list[Source
     problems = []
     passed_over = {file_identity(aid) for aid in aids if aid} - {None}
     for path in paths:
-        if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises where access is denied)
+        # Path.is_dir raises where access is denied.
+        if os.path.isdir(path) and not is_zarr(path):  # noqa: PTH112
             errors: list[OSError] = []
             found = [
                 source
@@ -37,9 +38,20 @@ def find_sources(paths: Sequence[Path], *aids: Path | None) -> tuple[list[Source
     return list(sources.values()), problems
 
 
+def is_zarr(path: Path) -> bool:
+    return any(file_identity(f"{path}/{name}") for name in ("zarr.json", ".zarray", ".zgroup"))
+
+
 def _search(top: Path, errors: list[OSError]) -> Iterator[Source]:
     for folder, subfolders, names in os.walk(top, onerror=errors.append):
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+        passed_over = TILED_ENDING, f"{TILED_ENDING}.partial"
+        visible = sorted(n for n in subfolders if n[0] != "." and not n.endswith(passed_over))
+        subfolders.clear()
+        for name in visible:
+            if is_zarr(path := Path(folder, name)):
+                yield Source(path, path.parent.relative_to(top))
+            else:
+                subfolders.append(name)
         for name in sorted(names):
             path = Path(folder, name)
             is_picture = path.suffix.lower() in IMAGE_SUFFIXES and not name.startswith(".")
@@ -49,6 +61,6 @@ def _search(top: Path, errors: list[OSError]) -> Iterator[Source]:
 
 def _is_earlier_result(path: Path) -> bool:
     try:
-        return path.name.endswith(RESULT_ENDINGS) and is_signed(path)
+        return path.name.endswith(RESULT_ENDINGS) and path.is_file() and is_signed(path)
     except OSError:
         return False  # reading it as a picture will report the cause

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import argparse
 import sys
+import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,6 +23,7 @@ _SCORE_NAMES = {
     "vi": "variation of information {:.3f} (0 is perfect)",
 }
 _SPACING_TOLERANCE = 1.1
+_MODEL_BYTES = 2**19  # what the built-in ones take
 
 Sizes = tuple[float, ...]
 
@@ -112,7 +115,7 @@ def run(options: argparse.Namespace) -> int:
         features=None if options.features is None else feature_source(options.features),
     )
     model = learn_from(examples, choices, sys.stderr.isatty(), resolve_workers(options.workers))
-    model.save(options.output)
+    _save(model, options.output)
     console.report(f"learned from {console.count(len(examples), 'picture')}: {options.output}")
     _report(model)
     return 0
@@ -122,7 +125,7 @@ def _prepare_output(output: Path, inputs: list[Path]) -> None:
     """Fail now rather than after the work."""
     from typicalcut.cli.naming import file_identity
     from typicalcut.foundations.files.labels import LABEL_SUFFIXES
-    from typicalcut.foundations.saving import prepare_folder
+    from typicalcut.foundations.saving import prepare_folder, replaceable
 
     if output.is_dir():
         raise ValueError(f"{output} is a folder; name a file, such as {output / 'model.json'}")
@@ -130,7 +133,20 @@ def _prepare_output(output: Path, inputs: list[Path]) -> None:
         raise ValueError(f"{output} is one of the inputs; choose another name for the model")
     if output.suffix.lower() in LABEL_SUFFIXES:
         raise ValueError(f"{output} is a name for a picture, but a model is JSON")
-    prepare_folder(output.parent)
+    prepare_folder(output.parent, _MODEL_BYTES)
+    replaceable(output)
+
+
+def _save(model: Model, output: Path) -> None:
+    """The disk may have filled up during minutes of learning, which must not be lost."""
+    try:
+        model.save(output)
+    except OSError:
+        with suppress(OSError):
+            spare = Path(tempfile.mkdtemp(prefix="typicalcut-"), "model.json")
+            model.save(spare)
+            console.say(f"the model is in {spare} instead")
+        raise
 
 
 def _read_examples(

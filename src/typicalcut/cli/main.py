@@ -3,30 +3,37 @@
 import argparse
 import atexit
 import gc
+import signal
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from typicalcut import __version__
-from typicalcut.cli import console, demo, evaluate, learn, segment
+from typicalcut.cli import console, demo, evaluate, learn, segment, stopping
 
 # Each has `add_parser(subparsers)`, and `run(options)`, which returns the exit status.
 _SUBCOMMANDS = (segment, learn, evaluate, demo)
-_INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status."""
+    console.open_missing_streams()
     try:
         options = build_parser().parse_args(argv)
     except SystemExit as stop:
         return int(stop.code or 0)
     try:
-        with _rare_garbage_collection(), console.library_messages():
+        with stopping.as_interruption(), _rare_garbage_collection(), console.library_messages():
             return options.run(options)
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as interruption:
         console.say("interrupted")
-        return _INTERRUPTED
-    except (OSError, ValueError, MemoryError, ModuleNotFoundError) as error:
+        number = stopping.signal_of(interruption)
+        if argv is None and number == signal.SIGINT:
+            # A shell's loop stops only if we die of the signal, which Python then sees to.
+            sys.excepthook = lambda *_: None
+            raise
+        return 128 + number
+    except Exception as error:
         console.say(f"error: {console.describe(error)}")
         return 1
 

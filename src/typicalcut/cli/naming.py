@@ -20,6 +20,9 @@ RESULT_ENDINGS = (
     ".demo.png",
 )
 
+TILED_ENDING = ".labels.ome.zarr"
+RECORDS_FOLDER = ".typicalcut"
+
 # From plainest to most telling.
 _NAMINGS: tuple[Callable[[Path], str], ...] = (
     lambda path: path.stem,

@@ -1,20 +1,17 @@
-"""Writing the files that describe one segmentation."""
+"""Encoding the files that describe one segmentation."""
 
 import csv
 import io
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 import numpy as np
 
 from typicalcut.cli import console
-from typicalcut.cli.naming import with_ending
 from typicalcut.foundations import drawing
 from typicalcut.foundations.files.labels import PNG_MAX_LABEL, encode_labels
 from typicalcut.foundations.files.raster import Spacing
-from typicalcut.foundations.files.writing import encode_png, encode_tiff, is_signed
+from typicalcut.foundations.files.writing import encode_png, encode_tiff
 from typicalcut.foundations.measurements import measure_segments
-from typicalcut.foundations.saving import write_whole
 
 
 def encode_results(
@@ -47,31 +44,17 @@ def encode_results(
     return files
 
 
-def write_results(base: Path, files: dict[str, bytes]) -> list[Path]:
-    """Write what `encode_results` made, and return the paths."""
-    base.parent.mkdir(parents=True, exist_ok=True)
-    written = [with_ending(base, ending) for ending in files]
-    for path, data in zip(written, files.values(), strict=True):
-        write_whole(path, data)
-    if ".labels.tif" in files and ".overlay.png" in files:
-        console.say(f"{written[0]} is a TIFF because PNG holds only {PNG_MAX_LABEL:,} labels")
-    # An earlier run's labels in the other format would pass for this run's.
-    other = with_ending(base, ".labels.png" if ".labels.tif" in files else ".labels.tif")
-    if other.is_file() and is_signed(other):
-        other.unlink()
-    return written
-
-
 def text_cell(text: str) -> str:
     """Keep a spreadsheet from running a name as a formula."""
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    is_risky = text.startswith(("\t", "\r", "\n")) or text.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{text}" if is_risky else text
 
 
 def encode_rows(rows: Iterable[Sequence[object]]) -> bytes:
     """Encode a CSV file whose cells may hold any file's name."""
     text = io.StringIO()
     csv.writer(text).writerows(rows)
-    return text.getvalue().encode(errors="backslashreplace")
+    return console.with_bytes_spelled(text.getvalue()).encode(errors="backslashreplace")
 
 
 def _encode_csv(table: dict[str, np.ndarray]) -> bytes:

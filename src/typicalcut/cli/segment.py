@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import argparse
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from typicalcut.cli import arguments, console
 
 if TYPE_CHECKING:
-    from typicalcut.cli.segmenter import Outcome
+    from typicalcut.cli.batch import Batch
+    from typicalcut.cli.naming import Source
+    from typicalcut.cli.results import Outcome
 
 _METHODS = ("typical", "gbp", "mcmc", "regions", "exact", "normalized", "recursive", "minimum")
 
@@ -108,61 +111,102 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
 
 def run(options: argparse.Namespace) -> int:
     from typicalcut.cli import tiled
-    from typicalcut.cli.batch import run_batch
+    from typicalcut.cli.batch import Batch
     from typicalcut.cli.inputs import find_sources
-    from typicalcut.cli.naming import name_results, with_ending
-    from typicalcut.cli.segmenter import Segmenter, shared_arguments
-    from typicalcut.cli.summary import claim_summary, write_summary
+    from typicalcut.cli.segmenter import shared_arguments
+    from typicalcut.cli.summary import clear_summary
     from typicalcut.foundations.saving import prepare_folder
 
-    if tiled.is_wanted(options):
-        return tiled.run(options)
     sources, problems = find_sources(options.inputs, options.mask, options.seeds)
     for problem in problems:
         console.say(f"error: {problem}")
     if not sources:
         return 1
+    in_memory: list[Source] = []
+    in_tiles: list[Source] = []
+    for source in sources:
+        (in_tiles if tiled.is_wanted(source.path, options) else in_memory).append(source)
+    if options.tiled or options.scheduler or not in_memory:
+        tiled.check_options(options)
     shared = shared_arguments(options)
     prepare_folder(options.output)
-    segmenter = Segmenter(options, shared, len(sources))
 
-    paths = [source.path for source in sources]
-    aids = options.mask, options.seeds, options.model
-    protected = [*paths, *(Path(path) for path in aids if path)]
-    bases = name_results(sources, options.output, protected)
-    jobs = [(path, partial(segmenter, path, base)) for path, base in zip(paths, bases, strict=True)]
-    is_batch = len(paths) > 1 or paths[0] not in options.inputs
-    summary = claim_summary(options.output) if is_batch else None
+    is_batch = len(sources) > 1 or sources[0].path not in options.inputs
+    if is_batch:
+        clear_summary(options.output)  # If this run is killed, that one would pass for its own.
+    batch: Batch[Outcome] = Batch()
     try:
-        outcomes, failures = run_batch(jobs, segmenter.threads)
-    except KeyboardInterrupt:
+        _segment_in_memory(in_memory, options, shared, batch)
+        _segment_in_tiles(in_tiles, options, shared, batch)
+    except (KeyboardInterrupt, OSError):
         if is_batch:
-            console.say("finished results are kept; the same command goes on from here")
+            with suppress(OSError):  # The disk may be full.
+                _report_batch(batch, sources, options.output)
+        if is_batch or in_tiles:
+            console.say("finished work is kept; the same command goes on from here")
         raise
 
-    if summary:
-        rows = ((o.path, with_ending(o.base, o.endings[0]), o.findings) for o in outcomes)
-        write_summary(summary, rows, failures)
-        _report_batch(outcomes, len(failures), options.output)
-        console.report(f"summary: {summary}")
-    elif outcomes:
-        _report_one(outcomes[0])
-    return 1 if failures or problems else 0
+    if is_batch:
+        _report_batch(batch, sources, options.output)
+    elif batch.outcomes:
+        _report_one(*batch.outcomes.popitem())
+    return 1 if batch.failures or problems else 0
 
 
-def _report_batch(outcomes: list[Outcome], n_failed: int, folder: Path) -> None:
-    n_skipped = sum(outcome.skipped for outcome in outcomes)
-    total = console.count(len(outcomes) + n_failed, "picture")
-    parts = [f"segmented {len(outcomes) - n_skipped:,} of {total} into {folder}"]
+def _segment_in_memory(
+    sources: list[Source],
+    options: argparse.Namespace,
+    shared: dict[str, Any],
+    batch: Batch[Outcome],
+) -> None:
+    from typicalcut.cli.naming import name_results
+    from typicalcut.cli.segmenter import Segmenter
+
+    segmenter = Segmenter(options, shared, len(sources))
+    paths = [source.path for source in sources]
+    aids = options.mask, options.seeds, options.model
+    bases = name_results(sources, options.output, [*paths, *(Path(aid) for aid in aids if aid)])
+    jobs = {path: partial(segmenter, path, base) for path, base in zip(paths, bases, strict=True)}
+    batch.run_side_by_side(jobs, segmenter.threads)
+    for path in segmenter.overtaken(batch.outcomes):
+        batch.fail(path, f"another run into {options.output} has replaced its results")
+
+
+def _segment_in_tiles(
+    sources: list[Source],
+    options: argparse.Namespace,
+    shared: dict[str, Any],
+    batch: Batch[Outcome],
+) -> None:
+    from typicalcut.cli import tiled
+
+    outputs = tiled.name_outputs(sources, options.output)
+    segment = partial(tiled.segment, options, shared["model"])
+    with tiled.cluster(options):
+        batch.run_in_turn({path: partial(segment, path, to) for path, to in outputs.items()})
+
+
+def _report_batch(batch: Batch[Outcome], sources: list[Source], folder: Path) -> None:
+    from typicalcut.cli.summary import write_summary
+
+    done, failures = batch.outcomes, batch.failures
+    left = [path for path, _ in sources if path not in done and path not in failures]
+    n_skipped = sum(outcome.skipped for outcome in done.values())
+    total = console.count(len(sources), "picture")
+    parts = [f"segmented {len(done) - n_skipped:,} of {total} into {folder}"]
     if n_skipped:
         parts.append(f"skipped {n_skipped:,} already up to date")
-    if n_failed:
-        parts.append(f"{n_failed:,} failed")
-    console.report("; ".join(parts))
+    if failures:
+        parts.append(f"{len(failures):,} failed")
+    if left:
+        parts.append(f"{len(left):,} left")
+    rows = ((path, outcome.files[0], outcome.findings) for path, outcome in done.items())
+    summary = write_summary(folder, rows, failures | dict.fromkeys(left, "the run was stopped"))
+    console.report("; ".join(parts), f"summary: {summary}")
 
 
-def _report_one(outcome: Outcome) -> None:
-    heading = f"{outcome.path}: {console.count(outcome.findings.segments, 'segment')}"
+def _report_one(path: Path, outcome: Outcome) -> None:
+    heading = f"{path}: {console.count(outcome.findings.segments, 'segment')}"
     if outcome.skipped:
         heading += "; skipped, already up to date"
-    console.report("\n  ".join([heading, *(f"{outcome.base}{end}" for end in outcome.endings)]))
+    console.report(heading, *(f"  {file}" for file in outcome.files))

@@ -4,18 +4,20 @@ import argparse
 import json
 import math
 import threading
+from collections.abc import Container
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import typicalcut
 from typicalcut.cli import console
-from typicalcut.cli.journal import Entry, Journal
-from typicalcut.cli.outputs import encode_results, write_results
+from typicalcut.cli.outputs import encode_results
+from typicalcut.cli.results import Origin, Outcome, Results
 from typicalcut.cli.summary import Findings
 from typicalcut.foundations.devices import require_device
 from typicalcut.foundations.digests import digest, file_digest, program_digest
 from typicalcut.foundations.files.images import check_header, read_raster
+from typicalcut.foundations.files.labels import PNG_MAX_LABEL
 from typicalcut.foundations.files.masks import read_mask
 from typicalcut.foundations.files.raster import Raster, Spacing
 from typicalcut.foundations.parallel import resolve_workers
@@ -23,16 +25,6 @@ from typicalcut.workflows.models.loading import as_model
 
 # Larger pictures take turns and use every worker, so memory does not grow with the cores.
 _MAX_PIXELS_SIDE_BY_SIDE = 4_000_000
-
-
-class Outcome(NamedTuple):
-    """A picture whose results are on disk."""
-
-    path: Path
-    base: Path
-    endings: tuple[str, ...]  # the labels' comes first
-    findings: Findings
-    skipped: bool
 
 
 def shared_arguments(options: argparse.Namespace) -> dict[str, Any]:
@@ -68,30 +60,34 @@ class Segmenter:
             "segments": options.csv,
         }
         self._kinds = ["labels", "overlay", *(kind for kind, wanted in extras.items() if wanted)]
-        self._journal = Journal(options.output)
+        self._claims: list[tuple[Path, Path, Origin]] = []
         self._workers = resolve_workers(options.workers)
         self._turn = threading.Lock()
-        self.threads = min(self._workers, n_files)
+        self.threads = max(1, min(self._workers, n_files))
 
     def __call__(self, path: Path, base: Path) -> Outcome:
         check_header(path)
-        contents = file_digest(path)
-        origin = digest(self._settings, contents)
-        earlier = self._journal.keep_current(base, origin)
-        kept = earlier.files if earlier else {}
-        at_hand = {ending.split(".")[1]: ending for ending in kept}
-        if earlier and not self._options.redo and at_hand.keys() >= set(self._kinds):
-            endings = tuple(at_hand[kind] for kind in self._kinds)
-            return Outcome(path, base, endings, earlier.findings, skipped=True)
+        origin, results = Origin(file_digest(path), self._settings), Results(path, base)
+        self._claims.append((path, base, origin))
+        if not self._options.redo and (earlier := results.current(origin, self._kinds)):
+            return earlier
 
         raster = read_raster(path)
-        if file_digest(path) != contents:
+        if file_digest(path) != origin.picture:
             raise ValueError("it changed while it was being read")
         files, findings = self._make_results(path, raster)
-        digests = {ending: digest(data) for ending, data in files.items()}
-        self._journal.add(base, Entry(origin, kept | digests, findings))
-        write_results(base, files)
-        return Outcome(path, base, tuple(files), findings, skipped=False)
+        outcome = results.save(origin, files, findings)
+        if ".labels.tif" in files and ".overlay.png" in files:
+            console.say(f"{outcome.files[0]} is a TIFF, as PNG holds only {PNG_MAX_LABEL:,} labels")
+        return outcome
+
+    def overtaken(self, done: Container[Path]) -> list[Path]:
+        """The pictures among `done` whose results another run has replaced since."""
+        return [
+            path
+            for path, base, origin in self._claims
+            if path in done and not Results(path, base).are_from(origin)
+        ]
 
     def _make_results(self, path: Path, raster: Raster) -> tuple[dict[str, bytes], Findings]:
         options = self._options

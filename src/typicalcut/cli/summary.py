@@ -2,14 +2,18 @@
 
 import itertools
 import math
+import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from typicalcut.cli.naming import RECORDS_FOLDER
 from typicalcut.cli.outputs import encode_rows, text_cell
-from typicalcut.foundations.saving import write_whole
+from typicalcut.foundations.digests import digest, file_digest
+from typicalcut.foundations.saving import blamed_on, write_whole
 
 _COLUMNS = ("file", "result", "segments", "mean_confidence", "lowest_confidence", "error")
 
@@ -28,35 +32,41 @@ class Findings(NamedTuple):
         return cls(segments, float(confidence.mean(dtype=np.float64)), float(confidence.min()))
 
 
-def claim_summary(folder: Path) -> Path:
-    """Choose a name that replaces no table of the user's, and delete an earlier batch's."""
-    heading = ",".join(_COLUMNS).encode()
+def clear_summary(folder: Path) -> Path:
+    """Delete an earlier batch's summary, and return a name that no table of the user's has."""
     for number in itertools.count(1):
         path = folder / ("summary.csv" if number == 1 else f"summary-{number}.csv")
-        if not path.exists():
-            break
-        if path.is_file():
-            with path.open("rb") as file:
-                is_ours = file.read(len(heading)) == heading
-            if is_ours:
+        with suppress(OSError):
+            if _seal_of(path).read_bytes() == file_digest(path).encode():
                 path.unlink()
-                break
+        if not os.path.lexists(path):
+            break
     return path
 
 
 def write_summary(
-    path: Path, done: Iterable[tuple[Path, Path, Findings]], failures: Mapping[Path, str]
-) -> None:
+    folder: Path, done: Iterable[tuple[Path, Path, Findings]], failures: Mapping[Path, str]
+) -> Path:
     """Write failures, then each picture with its label file and findings, least certain first."""
     rows = [
         [text_cell(str(picture)), "", "", "", "", text_cell(error)]
         for picture, error in failures.items()
     ]
     for picture, labels, (segments, *confidences) in sorted(done, key=_certainty):
-        names = str(picture), labels.relative_to(path.parent).as_posix()
+        names = str(picture), labels.relative_to(folder).as_posix()
         figures = ("" if value is None else f"{value:.4f}" for value in confidences)
         rows.append([*map(text_cell, names), str(segments), *figures, ""])
-    write_whole(path, encode_rows([_COLUMNS, *rows]))
+    path, data = clear_summary(folder), encode_rows([_COLUMNS, *rows])
+    with blamed_on(path):
+        _seal_of(path).parent.mkdir(exist_ok=True)
+        write_whole(_seal_of(path), digest(data).encode(), durable=False)
+    write_whole(path, data, durable=False)
+    return path
+
+
+def _seal_of(summary: Path) -> Path:
+    """The file that holds its digest, which tells whether the user has edited it."""
+    return summary.parent / RECORDS_FOLDER / f"{summary.name}.digest"
 
 
 def _certainty(row: tuple[Path, Path, Findings]) -> list[float]:

@@ -1,75 +1,78 @@
 """`typicalcut segment` for images that are larger than memory."""
 
 import argparse
-from contextlib import ExitStack
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
+from typing import Any
 
-from typicalcut.cli import console
-from typicalcut.cli.batch import report_failure
-from typicalcut.cli.naming import Source, name_results, with_ending
+from typicalcut.cli.inputs import is_zarr
+from typicalcut.cli.naming import TILED_ENDING, Source, name_results, with_ending
+from typicalcut.cli.results import Origin, Outcome, Results, name_taken
+from typicalcut.cli.summary import Findings
 from typicalcut.foundations.extras import require
-
-_ENDING = ".labels.ome.zarr"
-
-
-def is_zarr(path: Path) -> bool:
-    return any((path / name).is_file() for name in ("zarr.json", ".zarray", ".zgroup"))
+from typicalcut.foundations.files.images import is_tiff
+from typicalcut.foundations.parallel import resolve_workers
+from typicalcut.workflows.models.model import Model, Request
 
 
-def is_wanted(options: argparse.Namespace) -> bool:
-    return bool(options.tiled or options.scheduler or any(map(is_zarr, options.inputs)))
+def is_wanted(path: Path, options: argparse.Namespace) -> bool:
+    return is_zarr(path) or (bool(options.tiled or options.scheduler) and is_tiff(path))
 
 
-def run(options: argparse.Namespace) -> int:
-    require("large", "dask", "distributed", "zarr")
-    from typicalcut.foundations.files.lazy import open_lazy
-    from typicalcut.foundations.parallel import resolve_workers
-    from typicalcut.workflows.models.loading import as_model
-    from typicalcut.workflows.models.model import Request
-    from typicalcut.workflows.tiled.segment import segment_in_tiles
-
+def check_options(options: argparse.Namespace) -> None:
+    require("large", "dask", "distributed", "locket", "zarr")
     for name in ("mask", "seeds", "level", "device", "boundaries", "mean_colors", "csv"):
         if (value := getattr(options, name)) is not False and value not in (None, "cpu"):
             raise ValueError(f"--{name.replace('_', '-')} cannot be used on an image in tiles")
-    paths = list(dict.fromkeys(options.inputs))
-    model = None if options.model is None else as_model(options.model)
-    sources = [Source(path.with_name(path.name.replace(".ome.", "."))) for path in paths]
-    if len(set(sources)) < len(paths):
-        sources = [Source(path) for path in paths]
+
+
+def name_outputs(sources: Sequence[Source], folder: Path) -> dict[Path, Path]:
+    """Where each image's labels go."""
+    plain = [
+        Source(path.with_name(path.name.replace(".ome.", ".")), subfolder)
+        for path, subfolder in sources
+    ]
+    bases = name_results(plain if len(set(plain)) == len(plain) else sources, folder, [])
+    return {
+        source.path: with_ending(base, TILED_ENDING)
+        for source, base in zip(sources, bases, strict=True)
+    }
+
+
+def cluster(options: argparse.Namespace) -> AbstractContextManager[Any]:
+    if not options.scheduler:
+        return nullcontext()
+    from distributed import Client
+
+    return Client(options.scheduler)
+
+
+def segment(options: argparse.Namespace, model: Model | None, path: Path, output: Path) -> Outcome:
+    check_options(options)
+    from typicalcut.foundations.files.lazy import open_lazy
+    from typicalcut.workflows.tiled.segment import segment_in_tiles
+
+    if any(other.resolve().is_relative_to(output.resolve()) for other in options.inputs):
+        raise ValueError(f"{output} is an input, and would be replaced")
+    # The store keeps its own origin, so the record only says whose labels these are.
+    results = Results(path, output)
+    if output.exists() and (other := results.other_source()):
+        raise FileExistsError(name_taken(output, other))
+    pixels, channel_axis, stated = open_lazy(path)
     method = None if options.method == "typical" else options.method
     workers = resolve_workers(options.workers)
-    request = Request(None, method, options.n_segments, options.min_size, workers)
-    bases = name_results(sources, options.output, paths)
-
-    def segment(path: Path, output: Path) -> None:
-        if path.is_dir() and not is_zarr(path):
-            raise ValueError("folders are not searched for images in tiles; name each image")
-        if any(other.resolve().is_relative_to(output.resolve()) for other in paths):
-            raise ValueError(f"{output} is an input, and would be replaced")
-        pixels, channel_axis, stated = open_lazy(path)
-        result = segment_in_tiles(
-            pixels,
-            model,
-            request,
-            None,
-            options.spacing or (stated.sizes if stated else None),
-            channel_axis,
-            output,
-            in_micrometres=bool(stated and stated.in_micrometres and not options.spacing),
-            redo=options.redo,
-        )
-        console.report(f"{path}: {console.count(result.n_segments, 'segment')}\n  {output}")
-
-    status = 0
-    with ExitStack() as stack:
-        if options.scheduler:
-            from distributed import Client
-
-            stack.enter_context(Client(options.scheduler))
-        for path, base in zip(paths, bases, strict=True):
-            try:
-                segment(path, with_ending(base, _ENDING))
-            except Exception as error:  # A damaged chunk raises whatever its decoder likes.
-                report_failure(path, console.describe(error))
-                status = 1
-    return status
+    result = segment_in_tiles(
+        pixels,
+        model,
+        Request(None, method, options.n_segments, options.min_size, workers),
+        None,
+        options.spacing or (stated.sizes if stated else None),
+        channel_axis,
+        output,
+        in_micrometres=bool(stated and stated.in_micrometres and not options.spacing),
+        redo=options.redo,
+    )
+    findings = Findings.of(result.n_segments, None)
+    results.save(Origin("", ""), {}, findings)
+    return Outcome([output], findings, skipped=result._is_earlier)

@@ -63,8 +63,7 @@ def read_spacing(path: str | os.PathLike[str]) -> tuple[float, ...] | None:
 def read_raster(path: str | os.PathLike[str], *, stored_values: bool = False) -> Raster:
     """Read pixels with their channel axis; `stored_values` gives numbers rather than colours."""
     path = Path(path)
-    with path.open("rb") as file:
-        signature = file.read(len(_NPY_SIGNATURE))
+    signature = _signature(path)
     try:
         raster = _decode(path, signature, stored_values)
     except MemoryError:
@@ -85,9 +84,8 @@ def check_header(path: Path) -> None:
     """Refuse what is too large to segment in memory, before any of its pixels are read."""
     shape: tuple[int, ...] = (1,)
     dtype, spatial = np.dtype(np.uint8), [1]
+    signature = _signature(path)
     with suppress(Exception):  # Reading the file will say what is wrong with it.
-        with path.open("rb") as file:
-            signature = file.read(len(_NPY_SIGNATURE))
         if signature == _NPY_SIGNATURE:
             mapped = np.load(path, mmap_mode="r", allow_pickle=False)
             shape, dtype = mapped.shape, mapped.dtype
@@ -106,6 +104,12 @@ def check_header(path: Path) -> None:
         node_shape("image", tuple(spatial))
 
 
+def is_tiff(path: Path) -> bool:
+    with suppress(OSError, ValueError):
+        return _signature(path).startswith(_TIFF_SIGNATURES)
+    return False
+
+
 def read_lossless(path: str | os.PathLike[str], *, stored_values: bool) -> Raster:
     """Read labels or a mask, refusing a format that has changed their values."""
     raster = read_raster(path, stored_values=stored_values)
@@ -115,6 +119,13 @@ def read_lossless(path: str | os.PathLike[str], *, stored_values: bool) -> Raste
             "along every edge; save the original as PNG or TIFF"
         )
     return raster
+
+
+def _signature(path: Path) -> bytes:
+    if path.is_fifo() or path.is_char_device():  # Opening a pipe can wait for ever.
+        raise ValueError(f"cannot read {path}: it is a pipe or a device; save it as a file")
+    with path.open("rb") as file:
+        return file.read(len(_NPY_SIGNATURE))
 
 
 def _decode(path: Path, signature: bytes, stored_values: bool) -> Raster:

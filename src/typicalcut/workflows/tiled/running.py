@@ -114,7 +114,11 @@ class Shelf:
         write_whole(self._path(kind, tile), bytes(imagecodecs.zstd_encode(buffer.getvalue(), 1)))
 
     def load(self, kind: str, tile: Tile) -> Arrays:
-        data = imagecodecs.zstd_decode(self._path(kind, tile).read_bytes())
+        path = self._path(kind, tile)
+        try:
+            data = imagecodecs.zstd_decode(path.read_bytes())
+        except imagecodecs.ZstdError:
+            raise ValueError(f"{path} is damaged; delete it, and run again") from None
         with np.load(io.BytesIO(data)) as arrays:
             return dict(arrays)
 

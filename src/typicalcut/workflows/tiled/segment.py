@@ -15,7 +15,7 @@ import dask.array as da
 import numpy as np
 
 from typicalcut.foundations.digests import digest, program_digest
-from typicalcut.foundations.files.raster import Spacing
+from typicalcut.foundations.files.raster import MAX_BYTES, Spacing
 from typicalcut.foundations.pixels import ChannelAxis, Picture, channels_last
 from typicalcut.foundations.segmentation import Segmentation
 from typicalcut.workflows.choosing import chosen_model, fitted
@@ -33,6 +33,7 @@ from typicalcut.workflows.tiled.storing import Output, tile_labels
 from typicalcut.workflows.tiled.tiles import MARGINS, SIDES, cut_tiles, shape_of
 
 _MAX_CHUNK_BYTES = 2**30
+_MAX_TILES = 2**20
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -40,6 +41,7 @@ class TiledSegmentation(Segmentation):
     """Its `labels` are a Dask array. It keeps no probabilities, which would be larger still."""
 
     _count: int
+    _is_earlier: bool = False  # the output was up to date
 
     @property
     def n_segments(self) -> int:
@@ -98,17 +100,17 @@ def segment_in_tiles(
     size = None if spacing is None else Spacing(tuple(map(float, spacing)), in_micrometres)
     settings = [model._kind, model._fields(), request, size, SIDES, MARGINS]
     origin = digest(program_digest(), contents, json.dumps(settings))
-    if redo:
-        target.discard()
-    facts = target.facts() or {}
-    if facts.get("origin") != origin:
-        shelf = target.begin(origin)
-        outcome = _segment(model, source, footing, shelf, request)
-        facts = {"origin": origin, "result": _facts(outcome)}
-        by_name = {tile.name: table for tile, table in zip(tiles, outcome.tables, strict=True)}
-        target.finish(shelf, by_name, tiles, size, facts, source.workers)
+    with target.alone():
+        facts = target.facts() or {}
+        is_earlier = facts.get("origin") == origin and not redo
+        if not is_earlier:
+            shelf = target.begin(origin, afresh=redo)
+            outcome = _segment(model, source, footing, shelf, request)
+            facts = {"origin": origin, "result": _facts(outcome)}
+            by_name = {tile.name: table for tile, table in zip(tiles, outcome.tables, strict=True)}
+            target.finish(shelf, by_name, tiles, size, facts, source.workers)
     labels = da.from_zarr(str(target.path), component="0", name=f"labels-{origin}")
-    return TiledSegmentation(labels=labels, **facts["result"])
+    return TiledSegmentation(labels=labels, _is_earlier=is_earlier, **facts["result"])
 
 
 def _as_source(image: Any, channel_axis: ChannelAxis, workers: int) -> Source:
@@ -122,12 +124,23 @@ def _as_source(image: Any, channel_axis: ChannelAxis, workers: int) -> Source:
         raise TypeError(f"image must be an array of real numbers, not an array of {image.dtype}")
     if any(math.isnan(length) for length in image.shape):
         raise ValueError("image has an unknown shape; call compute_chunk_sizes() on it")
-    shape = channels_last(np.broadcast_to(False, image.shape), channel_axis).shape[:-1]
     chunk = image.chunksize if isinstance(image, da.Array) else image.chunks
     if math.prod(chunk) * image.dtype.itemsize > _MAX_CHUNK_BYTES:
         raise ValueError(
             f"image has chunks of shape {chunk}, each of which would be loaded whole; "
             f"store it in chunks of under {_MAX_CHUNK_BYTES >> 30} GiB"
+        )
+    if math.prod(image.shape) > np.iinfo(np.intp).max:
+        raise ValueError(f"image is too large even for tiles: its shape is {image.shape}")
+    *lengths, channels = channels_last(np.broadcast_to(False, image.shape), channel_axis).shape
+    shape, side = tuple(lengths), SIDES[len(lengths)]
+    count = math.prod(-(-length // side) for length in shape)
+    tile_bytes = math.prod(min(length, side) for length in shape) * channels * image.dtype.itemsize
+    if count > _MAX_TILES or tile_bytes > MAX_BYTES:
+        raise ValueError(
+            f"image is too large even for tiles: its shape {image.shape} makes {count:,} of "
+            f"{tile_bytes / 2**20:,.0f} MiB, and the limit is {_MAX_TILES:,} of "
+            f"{MAX_BYTES >> 20:,} MiB"
         )
     axes = list(range(len(image.shape)))
     if len(axes) > len(shape) and isinstance(channel_axis, int | np.integer):
@@ -136,7 +149,7 @@ def _as_source(image: Any, channel_axis: ChannelAxis, workers: int) -> Source:
 
 
 def _require_fit(model: Model, shape: tuple[int, ...], request: Request) -> None:
-    """Refuse the wrong model before any earlier output is replaced."""
+    """Refuse the wrong model before any unfinished work is discarded."""
     pixel = Picture(np.zeros(shape, np.uint8), None)
     if isinstance(model, RegionModel):
         model.adapted(pixel, request)

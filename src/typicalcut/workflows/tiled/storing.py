@@ -2,16 +2,19 @@
 
 import json
 import shutil
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import locket
 import numpy as np
 import zarr
 
+from typicalcut.foundations.digests import digest, file_digest
 from typicalcut.foundations.files.raster import Spacing
+from typicalcut.foundations.saving import prepare_folder
 from typicalcut.workflows.tiled.running import Shelf, delayed, run
 from typicalcut.workflows.tiled.tiles import SIDES, Tile
 
@@ -35,7 +38,26 @@ class Output:
             entry.name.startswith(f"{_KEY}-") for entry in self._partial.iterdir()
         ):
             raise FileExistsError(f"{self._partial} is in the way: typicalcut did not write it")
-        self.path.parent.mkdir(parents=True, exist_ok=True)
+        self._lock = self._partial / f"{_KEY}-lock"
+        prepare_folder(self.path.parent)
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        """Keep other runs out, as each would delete the other's unfinished work."""
+        self._partial.mkdir(exist_ok=True)
+        lock = locket.lock_file(self._lock, timeout=0)
+        try:
+            lock.acquire()
+        except locket.LockError:
+            raise FileExistsError(f"another run is writing {self.path}") from None
+        try:
+            yield
+        finally:
+            lock.release()
+            with suppress(OSError):
+                if list(self._partial.iterdir()) == [self._lock]:
+                    self._lock.unlink()
+                    self._partial.rmdir()
 
     def facts(self) -> dict[str, Any] | None:
         """What `finish` recorded, if finished labels are there."""
@@ -43,21 +65,25 @@ class Output:
             return dict(json.loads((self.path / ".zattrs").read_bytes())[_KEY])
         return None
 
-    def begin(self, origin: str) -> Shelf:
-        """Keep only unfinished work from the same `origin`. Older labels would pass for new."""
+    def begin(self, origin: str, *, afresh: bool) -> Shelf:
+        """Keep only unfinished work from the same `origin`. Older labels stay until `finish`."""
+        self._require_unedited()
         folder = self._partial / f"{_KEY}-{origin}"
-        folder.mkdir(parents=True, exist_ok=True)
-        self.discard(keep=folder)
+        self._discard_work(keep=None if afresh else folder)
+        folder.mkdir(exist_ok=True)
         return Shelf(folder)
 
-    def discard(self, keep: Path | None = None) -> None:
-        """Delete the labels, and unfinished work other than `keep`."""
-        self._partial.mkdir(exist_ok=True)
-        if self.path.exists():  # Renamed first, so that half of them is never left in place.
-            shutil.rmtree(self._partial / f"{_KEY}-old", ignore_errors=True)
-            self.path.rename(self._partial / f"{_KEY}-old")
-        for entry in set(self._partial.iterdir()) - {keep}:
+    def _discard_work(self, keep: Path | None = None) -> None:
+        for entry in set(self._partial.iterdir()) - {keep, self._lock}:
             shutil.rmtree(entry)
+
+    def _require_unedited(self) -> None:
+        """Viewers such as napari paint straight into the store."""
+        if self.path.exists() and (self.facts() or {}).get("chunks") != _chunks_digest(self.path):
+            raise FileExistsError(
+                f"{self.path} is in the way: it was edited; move or delete it, "
+                "or choose another output"
+            )
 
     def finish(
         self,
@@ -88,9 +114,18 @@ class Output:
             for tile in shelf.missing("written", tiles)
         ]
         run("writing", jobs, workers)
+        facts = {**facts, "chunks": _chunks_digest(folder)}
         group.attrs.update({**_description(len(shape), count, spacing), _KEY: facts})
+        self._require_unedited()
+        if self.path.exists():  # Renamed first, so that half of them is never left in place.
+            self.path.rename(self._partial / f"{_KEY}-old")
         folder.rename(self.path)
-        shutil.rmtree(self._partial)
+        self._discard_work()
+
+
+def _chunks_digest(store: Path) -> str:
+    files = sorted(path for path in store.rglob("[!.]*") if path.is_file())
+    return digest(*(f"{path.relative_to(store).as_posix()} {file_digest(path)}" for path in files))
 
 
 def _write(shelf: Shelf, levels: list[Any], tile: Tile, table: np.ndarray) -> None:
