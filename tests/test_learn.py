@@ -13,7 +13,6 @@ from scipy.special import logsumexp
 
 import typicalcut as tc
 from typicalcut.algorithms.single_level import ascent, basis, likelihood, samples
-from typicalcut.cli import learn as learn_command
 from typicalcut.cli.main import main
 from typicalcut.workflows.learning.examples import as_examples
 
@@ -269,7 +268,6 @@ def test_the_command_learns_a_model_that_segment_uses(folders, capsys):
     assert main(["segment", "images/a.png", "-o", "out", "--model", "new/m.json"]) == 0
     found, truth = tc.read_labels("out/a.labels.png"), tc.read_labels("labels/a.png")
     assert tc.metrics.compare(found, truth).covering >= 0.95
-    assert set(learn_command._BASES) == set(basis.NAMES)
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,10 @@ import numpy as np
 import pytest
 
 import typicalcut as tc
+from typicalcut import cli
+from typicalcut.algorithms.single_level import basis
+from typicalcut.cli.main import build_parser
+from typicalcut.workflows.segment import METHODS
 
 IMAGE = np.repeat([[40, 200]], 4, axis=1).repeat(6, axis=0).astype(np.uint8)
 
@@ -108,3 +112,19 @@ def test_results():
     assert public(tc.metrics.evaluate([IMAGE], [IMAGE])) == (
         "best_common best_levels best_per_image by_image by_level levels"
     )
+
+
+def test_the_command_has_the_names_of_the_library():
+    own = {
+        "segment": "inputs output redo level boundaries mean_colors csv tiled scheduler",
+        "learn": "output",
+        "evaluate": "truth no_boundaries csv segment model spacing",
+    }
+    functions = {"segment": tc.segment, "learn": tc.learn, "evaluate": tc.metrics.evaluate}
+    for command, paths in {"segment": "a -o b", "learn": "a b -o c", "evaluate": "a b"}.items():
+        names = set(vars(build_parser().parse_args([command, *paths.split()]))) - {"run"}
+        assert set(own[command].split()) <= names
+        assert names <= {*own[command].split(), *inspect.signature(functions[command]).parameters}
+    # The command keeps copies of these, so that `--help` imports nothing slow.
+    assert cli.segment._METHODS == METHODS
+    assert set(cli.learn._BASES) == set(basis.NAMES)

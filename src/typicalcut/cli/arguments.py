@@ -11,10 +11,7 @@ def positive(text: str) -> int:
 
 
 def spacing(text: str) -> tuple[float, ...]:
-    try:
-        sizes = tuple(map(float, text.split(",")))
-    except ValueError:
-        sizes = ()
+    sizes = _numbers(text)
     if len(sizes) not in (2, 3) or not all(0 < size < math.inf for size in sizes):
         raise argparse.ArgumentTypeError(
             f"must be 2 or 3 positive numbers like 4,1,1, not {text!r}"
@@ -23,13 +20,25 @@ def spacing(text: str) -> tuple[float, ...]:
 
 
 def probability(text: str) -> float:
-    try:
-        value = float(text)
-    except ValueError:
-        value = math.nan
-    if not 0 <= value <= 1:
+    values = _numbers(text)
+    if len(values) != 1 or not 0 <= values[0] <= 1:
         raise argparse.ArgumentTypeError(f"must be a number from 0 to 1, not {text!r}")
-    return value
+    return values[0]
+
+
+def levels(text: str) -> tuple[float, ...]:
+    values = _numbers(text)
+    if not values or not all(0 <= level <= 1 for level in values):
+        raise argparse.ArgumentTypeError(f"must be numbers from 0 to 1 like 0.3,0.5, not {text!r}")
+    return values
+
+
+def _numbers(text: str) -> tuple[float, ...]:
+    """Those between commas, or none if any is not a number."""
+    try:
+        return tuple(map(float, text.split(",")))
+    except ValueError:
+        return ()
 
 
 def add_workers(parser: argparse.ArgumentParser) -> None:

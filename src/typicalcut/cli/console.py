@@ -72,11 +72,6 @@ def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"
 
 
-def count(number: int, noun: str) -> str:
-    """Return "1 picture" or "2 pictures"."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 @contextmanager
 def progress(total: int) -> Iterator[Callable[[], object]]:
     """Show a bar for a batch on a terminal, and yield the function that advances it."""

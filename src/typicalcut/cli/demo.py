@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from typicalcut.cli import console
+from typicalcut.foundations.wording import counted
 
 _PHOTO = Path(__file__).parent.parent / "data" / "coffee.jpg"
 
@@ -45,7 +46,7 @@ def run(options: argparse.Namespace) -> int:
     findings = Findings.of(result.n_segments, result.confidence)
     *written, poster = results.save(Origin(file_digest(_PHOTO), "demo"), files, findings).files
 
-    heading = f"{_PHOTO.name} (Rachel Michetti, CC0): {console.count(result.n_segments, 'segment')}"
+    heading = f"{_PHOTO.name} (Rachel Michetti, CC0): {counted(result.n_segments, 'segment')}"
     console.report(heading, *(f"  {path}" for path in written))
     console.report(f"Open {poster} to see the results side by side.")
     return 0

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from typicalcut.cli import arguments, console
+from typicalcut.foundations.wording import counted
 
 if TYPE_CHECKING:
     import numpy as np
@@ -46,19 +47,14 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
     add = parser.add_argument_group("scoring across levels").add_argument
     add("--segment", action="store_true", help="RESULTS holds pictures: segment them first")
     add("--model", metavar="FILE", help="segment with this model; implies `--segment`")
-    add("--levels", type=_levels, metavar="A,B,...", help="where to cut (default: 0.1 to 0.9)")
+    add(
+        "--levels",
+        type=arguments.levels,
+        metavar="A,B,...",
+        help="where to cut (default: 0.1 to 0.9)",
+    )
     add("--spacing", type=arguments.spacing, metavar="Z,Y,X", help="as for `typicalcut segment`")
     return parser
-
-
-def _levels(text: str) -> tuple[float, ...]:
-    try:
-        levels = tuple(map(float, text.split(",")))
-    except ValueError:
-        levels = ()
-    if not levels or not all(0 <= level <= 1 for level in levels):
-        raise argparse.ArgumentTypeError(f"must be numbers from 0 to 1 like 0.3,0.5, not {text!r}")
-    return levels
 
 
 def run(options: argparse.Namespace) -> int:
@@ -85,7 +81,7 @@ def run(options: argparse.Namespace) -> int:
 
     names = [str(path) for path, _ in pairs]
     evaluation = judge.scorer.pool(dict(zip(names, images, strict=True)))
-    heading = console.count(len(images), "picture")
+    heading = counted(len(images), "picture")
     if len(evaluation.levels) > 1:
         heading += f" at {len(evaluation.levels)} levels"
     console.report(heading, *str(evaluation).splitlines())

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from typicalcut.cli import arguments, console
+from typicalcut.foundations.wording import counted
 
 if TYPE_CHECKING:
     from typicalcut.workflows.learning.examples import Example
@@ -116,7 +117,7 @@ def run(options: argparse.Namespace) -> int:
     )
     model = learn_from(examples, choices, sys.stderr.isatty(), resolve_workers(options.workers))
     _save(model, options.output)
-    console.report(f"learned from {console.count(len(examples), 'picture')}: {options.output}")
+    console.report(f"learned from {counted(len(examples), 'picture')}: {options.output}")
     _report(model)
     return 0
 
@@ -192,7 +193,7 @@ def _common_spacing(spacings: dict[Path, Sizes | None]) -> Sizes | None:
             )
     if min(common) < max(common):
         silent = len(spacings) - len(stated)
-        rest = f", also for {console.count(silent, 'picture')} without one" if silent else ""
+        rest = f", also for {counted(silent, 'picture')} without one" if silent else ""
         console.say(f"taking the spacing {_as_option(common)} from {first}{rest}")
     return common
 
@@ -222,7 +223,7 @@ def _report_held_out(scores: dict[str, float]) -> None:
 
 
 def _report_weights(model: SingleLevelModel) -> None:
-    steps = console.count(model.iterations, "iteration")
+    steps = counted(model.iterations, "iteration")
     if model.converged:
         console.report(f"  converged after {steps}")
     else:

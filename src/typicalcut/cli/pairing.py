@@ -14,6 +14,7 @@ from typicalcut.cli import console
 from typicalcut.cli.naming import RESULT_ENDINGS, file_identity
 from typicalcut.foundations.files.labels import LABEL_SUFFIXES, read_labellings
 from typicalcut.foundations.files.masks import MASKS_SUBFOLDER, list_masks, read_object
+from typicalcut.foundations.wording import size_of
 
 _OUR_LABELS = tuple(ending for ending in RESULT_ENDINGS if ending.startswith(".labels."))
 _LABEL_TAG = re.compile(r"[-_. ](masks?|labels?|gt|(ground_?)?truth|seg(mentation)?|annotations?)$")
@@ -74,7 +75,7 @@ def read_partners(paths: Sequence[Path], subject: Path, shape: tuple[int, ...]) 
             continue
         for labels in read_labellings(path):
             if labels.shape != shape:
-                size, wanted = ("×".join(map(str, each)) for each in (labels.shape, shape))
+                size, wanted = size_of(labels.shape), size_of(shape)
                 raise ValueError(f"{subject}: its size is {wanted}, but that of {path} is {size}")
             people.append(labels)
     return people

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from typicalcut.cli import arguments, console
+from typicalcut.foundations.wording import counted
 
 if TYPE_CHECKING:
     from typicalcut.cli.batch import Batch
@@ -192,7 +193,7 @@ def _report_batch(batch: Batch[Outcome], sources: list[Source], folder: Path) ->
     done, failures = batch.outcomes, batch.failures
     left = [path for path, _ in sources if path not in done and path not in failures]
     n_skipped = sum(outcome.skipped for outcome in done.values())
-    total = console.count(len(sources), "picture")
+    total = counted(len(sources), "picture")
     parts = [f"segmented {len(done) - n_skipped:,} of {total} into {folder}"]
     if n_skipped:
         parts.append(f"skipped {n_skipped:,} already up to date")
@@ -206,7 +207,7 @@ def _report_batch(batch: Batch[Outcome], sources: list[Source], folder: Path) ->
 
 
 def _report_one(path: Path, outcome: Outcome) -> None:
-    heading = f"{path}: {console.count(outcome.findings.segments, 'segment')}"
+    heading = f"{path}: {counted(outcome.findings.segments, 'segment')}"
     if outcome.skipped:
         heading += "; skipped, already up to date"
     console.report(heading, *(f"  {file}" for file in outcome.files))

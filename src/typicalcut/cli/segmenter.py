@@ -124,7 +124,7 @@ def _settings_digest(arguments: dict[str, Any]) -> str:
     model, mask, seeds = arguments["model"], arguments["mask"], arguments["seeds"]
     described = {
         **arguments,
-        "model": None if model is None else [model._kind, model._fields()],
+        "model": None if model is None else model._digest(),
         "mask": None if mask is None else [mask.shape, digest(mask.tobytes())],
         "seeds": None if seeds is None else [seeds.shape, digest(seeds.tobytes())],
     }

@@ -20,7 +20,7 @@ from typicalcut.foundations.graph_inputs import (
     grid_from_axes,
     grid_from_offsets,
 )
-from typicalcut.foundations.wording import counted
+from typicalcut.foundations.wording import counted, size_of
 
 
 class Graph(ABC):
@@ -158,7 +158,7 @@ class Graph(ABC):
         return [*dir(Graph), "mask", "shape"]
 
     def __repr__(self) -> str:
-        return f"<Graph: {'×'.join(map(str, self.shape))} nodes, {counted(self.n_edges, 'edge')}>"
+        return f"<Graph: {size_of(self.shape)} nodes, {counted(self.n_edges, 'edge')}>"
 
 
 class GridGraph(Graph):

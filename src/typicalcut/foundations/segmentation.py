@@ -14,7 +14,7 @@ from typicalcut.foundations.edges import axis_offsets, ends
 from typicalcut.foundations.graph import Graph, GridGraph
 from typicalcut.foundations.hierarchy import Hierarchy
 from typicalcut.foundations.seeds import checked_seeds, seeded_hierarchy, shared_out, strokes_of
-from typicalcut.foundations.wording import counted
+from typicalcut.foundations.wording import counted, size_of
 
 
 class Evidence:
@@ -191,7 +191,7 @@ class Segmentation:
         return replace(self, labels=labels, ncut=self._evidence.ncut_of(labels), _seeded=seeded)
 
     def __repr__(self) -> str:
-        segments, shape = counted(self.n_segments, "segment"), "×".join(map(str, self.labels.shape))
+        segments, shape = counted(self.n_segments, "segment"), size_of(self.labels.shape)
         status = "converged" if self.converged else "not converged"
         run = f", {status} after {counted(self.iterations, 'iteration')}" if self.iterations else ""
         return f"<Segmentation: {segments} of {shape} by {self.method}{run}>"

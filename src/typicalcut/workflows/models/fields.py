@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from typicalcut.foundations.saving import write_whole
+from typicalcut.foundations.wording import size_of
 
 FORMAT = "typicalcut model"
 VERSION = 1
@@ -72,7 +73,7 @@ def number_field(fields: Fields, name: str, shape: tuple[int, ...] = ()) -> np.n
     except ValueError:  # The lists are ragged.
         array = np.asarray(None)
     if array.dtype.kind not in "if" or array.shape != shape:
-        wanted = f"{'×'.join(map(str, shape))} numbers" if shape else "a number"
+        wanted = f"{size_of(shape)} numbers" if shape else "a number"
         raise ValueError(f"it is damaged: {name!r} must be {wanted}")
     if not (np.abs(array) < 1e30).all():
         raise ValueError(f"it is damaged: {name!r} is NaN, infinite or far too large")

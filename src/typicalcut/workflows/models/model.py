@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -9,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
+from typicalcut.foundations.digests import digest
 from typicalcut.foundations.pixels import Picture
 from typicalcut.foundations.segmentation import Segmentation
 from typicalcut.foundations.wording import counted
@@ -53,6 +55,10 @@ class Model(ABC):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to `path` as JSON, whole or not at all. `load_model` reads it back."""
         write_fields(Path(path), self._kind, self._fields())
+
+    def _digest(self) -> str:
+        """The same for two models just when their files are."""
+        return digest(json.dumps([self._kind, self._fields()]))
 
     @abstractmethod
     def _fields(self) -> Fields:

@@ -98,7 +98,7 @@ def segment_in_tiles(
         return TiledSegmentation(labels=da.block(blocks.tolist()), **_facts(outcome))
 
     size = None if spacing is None else Spacing(tuple(map(float, spacing)), in_micrometres)
-    settings = [model._kind, model._fields(), request, size, SIDES, MARGINS]
+    settings = [model._digest(), request, size, SIDES, MARGINS]
     origin = digest(program_digest(), contents, json.dumps(settings))
     with target.alone():
         facts = target.facts() or {}
