@@ -1,13 +1,14 @@
 """The k-way and the recursive way to split connected pieces into a given number of segments."""
 
 import heapq
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from typicalcut.algorithms.cuts.pieces import Part, leading_pieces
 from typicalcut.algorithms.spectral.eigenpairs import Eigenpairs, lowest_eigenpairs
-from typicalcut.algorithms.spectral.kmeans import candidate_centres, clusters
+from typicalcut.algorithms.spectral.kmeans import best_clusters
 from typicalcut.algorithms.spectral.levels import finest_level
 from typicalcut.algorithms.spectral.threshold import best_threshold
 from typicalcut.foundations.ncut import ncut_of_edges
@@ -39,26 +40,19 @@ def k_way(size: int, pieces: list[Part], n_segments: int, workers: int) -> Divis
     values = [pairs.values for pairs, _ in solved]
     owners = np.repeat(np.arange(len(pieces)), [len(own) for own in values])
     lowest = owners[np.argsort(np.concatenate(values), kind="stable")[:extra]]
+    counts = np.bincount(lowest, minlength=len(pieces))
     labels, shown, fresh = np.full(size, -1, np.int32), [], len(pieces)
     for index, (piece, (pairs, masses)) in enumerate(zip(pieces, solved, strict=True)):
-        count = int(np.count_nonzero(lowest == index))
+        count = int(counts[index])
         shown.append(pairs.first(count))
         labels[piece.nodes] = index
         if count:
-            found = _best_clusters(piece, shown[-1].vectors, masses, workers)
+            ncut = partial(ncut_of_edges, piece.edges)
+            found = best_clusters(shown[-1].vectors, masses, count + 1, ncut, workers)
             labels[piece.nodes] = np.where(found, found + fresh - 1, index)
             fresh += count
     converged = all(pairs.converged for pairs in shown)
     return Division(labels, shown, converged, sum(pairs.iterations for pairs in shown), [])
-
-
-def _best_clusters(piece: Part, points: np.ndarray, masses: np.ndarray, workers: int) -> np.ndarray:
-    def attempt(centres: np.ndarray) -> tuple[float, np.ndarray]:
-        labels = clusters(points, centres)
-        return ncut_of_edges(piece.edges, labels), labels
-
-    candidates = candidate_centres(points, masses, len(points) + 1, workers)
-    return min(run_all(attempt, candidates, workers), key=lambda found: found[0])[1]
 
 
 class _Halves(NamedTuple):

@@ -40,18 +40,26 @@ def rayleigh_quotients(level: Level, panel: np.ndarray) -> np.ndarray:
     return sums[0]
 
 
-@kernel
 def inner_products(
     level: Level, panels: np.ndarray, start: int, stop: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """These rows' share of Sᵀ (D - W) S and Sᵀ masses S (lower triangles), and of Sᵀ masses."""
-    width = len(panels) * LANES
-    energy, mass, sums = np.zeros((width, width)), np.zeros((width, width)), np.zeros(width)
-    images, block = np.empty((_ROWS, 2, LANES), np.float32), np.empty((2, LANES, LANES), np.float32)
+    blocks, sums = _product_blocks(level, panels, start, stop)
+    blocks = blocks.reshape(len(panels), len(panels), 2, LANES, LANES)
+    energy, mass = blocks.transpose(2, 1, 3, 0, 4).reshape(2, len(sums), len(sums))
+    return energy, mass, sums
+
+
+@kernel
+def _product_blocks(
+    level: Level, panels: np.ndarray, start: int, stop: int
+) -> tuple[np.ndarray, np.ndarray]:
+    images, block = np.empty((_ROWS, 2, LANES), np.float32), np.empty(2 * LANES**2, np.float32)
+    blocks, sums = np.zeros((len(panels), len(panels), len(block))), np.zeros(len(panels) * LANES)
     for top in range(start, stop, _ROWS):
         rows = min(_ROWS, stop - top)
         for right in range(len(panels)):
-            panel, column = panels[right], right * LANES
+            panel = panels[right]
             total = load(panel, 0) * 0
             for row in range(rows):
                 weighted = load(panel, (top + row) * LANES) * level.masses[top + row]
@@ -60,15 +68,12 @@ def inner_products(
                 store(images, (2 * row + 1) * LANES, weighted)
             store(block, 0, total)
             for lane in range(LANES):
-                sums[column + lane] += block[0, 0, lane]
+                sums[right * LANES + lane] += block[lane]
             for left in range(right, len(panels)):
                 _multiply_transposed(panels[left, top : top + rows], images, block)
-                for i in range(LANES):
-                    at = np.uint32(left * LANES + i)
-                    for j in range(LANES):
-                        energy[at, np.uint32(column + j)] += block[0, i, j]
-                        mass[at, np.uint32(column + j)] += block[1, i, j]
-    return energy, mass, sums
+                for at in range(len(block)):
+                    blocks[right, left, at] += block[at]
+    return blocks, sums
 
 
 @helper

@@ -30,7 +30,7 @@ def best_threshold(level: Level, pairs: Eigenpairs) -> tuple[float, np.ndarray]:
 
 def _search(level: Level, vector: np.ndarray) -> tuple[float, np.ndarray]:
     ranks = np.empty(level.size, np.int32)
-    ranks[np.argsort(vector, kind="stable")] = np.arange(level.size, dtype=np.int32)
+    ranks[_rising(vector)] = np.arange(level.size, dtype=np.int32)
     changes, volumes = _changes_by_rank(level, ranks)
     below, above = np.cumsum(volumes)[:-1], np.cumsum(volumes[::-1])[-2::-1]
     # Summing from the lighter end keeps the rounding small beside that end's volume.
@@ -38,6 +38,13 @@ def _search(level: Level, vector: np.ndarray) -> tuple[float, np.ndarray]:
     ncuts = np.abs(cuts) * (1 / below + 1 / above)
     last = np.argmin(ncuts)
     return float(ncuts[last]), (ranks > last).astype(np.int32)
+
+
+def _rising(vector: np.ndarray) -> np.ndarray:
+    """A stable argsort, from the far faster sort of each float's bits with its position."""
+    bits = vector.astype(np.float32).view(np.int32)
+    keys = np.where(bits < 0, -(bits & 0x7FFFFFFF), bits).astype(np.int64) << 32
+    return np.sort(keys | np.arange(len(keys))) & 0xFFFFFFFF
 
 
 @kernel
