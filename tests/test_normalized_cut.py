@@ -170,6 +170,20 @@ def test_lone_nodes_do_not_use_up_segments(method):
     assert np.array_equal(result.labels, BLOCKS)
 
 
+def test_many_segments_are_recursive_by_default():
+    def method(name, count):
+        return tc.normalized_cut(GRAPHS[name], n_segments=count).method
+
+    assert (method("blank", 50), method("blank", 51)) == ("k-way", "recursive")
+    assert (method("path", 51), method("path", 201)) == ("k-way", "recursive")
+
+
+def test_many_pieces_need_no_room_for_their_eigenvectors():
+    ends = np.arange(0, 2_000_000, 50)  # Laid out, these would take 320 GB.
+    result = tc.normalized_cut(from_pairs(ends, ends + 1, np.ones(len(ends))), n_segments=len(ends))
+    assert result.n_segments == len(result.eigenvalues) == len(ends) and result.ncut == 0
+
+
 def test_recursive_splits_can_be_undone():
     graph = GRAPHS["photo"]
     result = pickle.loads(pickle.dumps(tc.normalized_cut(graph, n_segments=8, method="recursive")))

@@ -33,6 +33,10 @@ class Evidence:
         """Where label 0 is a model's verdict, which a stroke may overrule, and not a mask."""
         return None
 
+    @property
+    def eigenvectors(self) -> np.ndarray | None:
+        return None
+
     def confidence(self, labels: np.ndarray) -> np.ndarray | None:
         return None
 
@@ -78,8 +82,6 @@ class Segmentation:
         The value of a normalized cut: `graph.ncut_value(labels)`.
     eigenvalues : ndarray or None
         The smallest λ of (D - W) y = λ D y that a normalized cut used, rising from 0.
-    eigenvectors : ndarray of float32 or None
-        `eigenvectors[i]` is the y of `eigenvalues[i]`, in the shape of `labels`.
     """
 
     labels: np.ndarray
@@ -89,7 +91,6 @@ class Segmentation:
     temperature: float | None = None
     ncut: float | None = None
     eigenvalues: np.ndarray | None = None
-    eigenvectors: np.ndarray | None = None
     _evidence: Evidence = field(default_factory=Evidence)
     _image: np.ndarray | None = None
     _seeded: Hierarchy | None = None  # the evidence's hierarchy, made to obey seeds
@@ -103,6 +104,11 @@ class Segmentation:
     def correlations(self) -> Graph | None:
         """A graph whose weights are p(i, j), or None from a method that has no probabilities."""
         return self._evidence.correlations
+
+    @property
+    def eigenvectors(self) -> np.ndarray | None:
+        """The float32 y of each of `eigenvalues`, in the shape of `labels`; or None."""
+        return self._evidence.eigenvectors
 
     @cached_property
     def confidence(self) -> np.ndarray | None:

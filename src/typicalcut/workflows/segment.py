@@ -56,7 +56,7 @@ def segment(
     method : str
         "typical" is the typical cut. "gbp", "mcmc", "regions" and "exact" say how a model on
         pixels finds p(i, j), and make "paper" the default.
-        "normalized" (k-way), "recursive" (two-way, repeated) and "minimum" are the other cuts,
+        "normalized", "recursive" (the two-way one, repeated) and "minimum" are the other cuts,
         on `color_affinity`; they give two segments by default.
     n_segments : int, optional
         The exact number of segments. By default the image decides.

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import math
+from functools import cached_property
+
 import numpy as np
 
 from typicalcut.algorithms.cuts.normalized_splits import Division, k_way, recursive
-from typicalcut.algorithms.cuts.pieces import Part, laid_out, leading_pieces, whole_part
+from typicalcut.algorithms.cuts.pieces import laid_out, leading_pieces, whole_part
 from typicalcut.algorithms.spectral.eigenpairs import Eigenpairs
 from typicalcut.foundations.blas import one_blas_thread
 from typicalcut.foundations.checks import whole_number
@@ -14,6 +17,10 @@ from typicalcut.foundations.hierarchy import Hierarchy
 from typicalcut.foundations.ncut import ncut_of_edges
 from typicalcut.foundations.parallel import resolve_workers
 from typicalcut.foundations.segmentation import Evidence, Segmentation
+
+# The work of k-way grows with the square of the segments. On pictures and volumes the recursive
+# cut is as good, so it takes over sooner.
+_MOST_K_WAY_LAID_OUT, _MOST_K_WAY = 50, 200
 
 
 def normalized_cut(
@@ -33,8 +40,9 @@ def normalized_cut(
     method : {"k-way", "recursive"}, optional
         "k-way" runs k-means on `n_segments` eigenvectors, and keeps the best of 10 runs.
         "recursive" halves one segment at a time at the best threshold on its second
-        eigenvector, and `result.cut` can undo its splits. By default, two segments
-        come from one such split and more come from "k-way".
+        eigenvector, and `result.cut` can undo its splits. By default, two segments come from
+        one such split, and more come from "k-way", up to 50 on a picture or volume and 200
+        on other graphs. Beyond that "recursive" is the default, being far faster.
     workers : int, optional
         Threads to use; by default one per core. The result does not depend on it.
 
@@ -47,7 +55,7 @@ def normalized_cut(
     n_segments = whole_number("n_segments", n_segments, minimum=1)
     if method not in (None, "k-way", "recursive"):
         raise ValueError(f"method must be 'k-way' or 'recursive', not {method!r}")
-    method = method or ("recursive" if n_segments == 2 else "k-way")
+    method = method or _default_method(graph, n_segments)
     workers = resolve_workers(workers)
     require_attraction(graph, "normalized_cut")
     whole = whole_part(graph)
@@ -62,17 +70,26 @@ def normalized_cut(
         division = divide(len(whole.nodes), pieces, n_segments, workers)
     _adopt_leftovers(graph.shape, whole.nodes, ranks, division.labels)
     labels = laid_out(graph, whole.nodes, division.labels)
-    eigenvalues, eigenvectors = _merged_pairs(graph, whole.nodes, pieces, division.pairs)
+    members = [whole.nodes[piece.nodes] for piece in pieces]
+    evidence = (
+        _Spectrum(graph.shape, members, division.pairs)
+        if method == "k-way"
+        else _Splits(graph, members, labels, division)
+    )
     return Segmentation(
         labels=labels,
         method=method,
         converged=division.converged,
         iterations=division.iterations,
         ncut=ncut_of_edges(whole.edges, division.labels),
-        eigenvalues=eigenvalues,
-        eigenvectors=eigenvectors,
-        _evidence=Evidence() if method == "k-way" else _Splits(graph, labels, division),
+        eigenvalues=np.sort(evidence.values),
+        _evidence=evidence,
     )
+
+
+def _default_method(graph: Graph, n_segments: int) -> str:
+    most = _MOST_K_WAY_LAID_OUT if len(graph.shape) > 1 else _MOST_K_WAY
+    return "k-way" if n_segments != 2 and n_segments <= most else "recursive"
 
 
 def _adopt_leftovers(
@@ -92,26 +109,36 @@ def _adopt_leftovers(
     labels[left] = placed[tuple(nearest.reshape(len(shape), -1)[:, nodes[left[firsts]]])][piece]
 
 
-def _merged_pairs(
-    graph: Graph, nodes: np.ndarray, pieces: list[Part], pairs: list[Eigenpairs]
-) -> tuple[np.ndarray, np.ndarray]:
-    """The pieces' eigenpairs as those of the whole graph, after a constant one for each piece."""
-    values = np.concatenate([np.zeros(len(pieces)), *(own.values for own in pairs)])
-    order = np.argsort(values, kind="stable")
-    rows = iter(np.argsort(order)[len(pieces) :])
-    vectors = np.zeros((len(values), graph.n_nodes), np.float32)
-    for index, (piece, own) in enumerate(zip(pieces, pairs, strict=True)):
-        where = slice(None) if len(piece.nodes) == graph.n_nodes else nodes[piece.nodes]
-        vectors[index, where] = 1
-        for vector in own.vectors:
-            vectors[next(rows), where] = vector
-    return values[order], vectors.reshape(-1, *graph.shape)
+class _Spectrum(Evidence):
+    """The pieces' eigenpairs as those of the whole graph, after a constant one for each piece.
+
+    The vectors are laid out on demand, since with many pieces they are huge and nearly all 0.
+    """
+
+    def __init__(
+        self, shape: tuple[int, ...], members: list[np.ndarray], pairs: list[Eigenpairs]
+    ) -> None:
+        self._shape, self._members, self._pairs = shape, members, pairs
+        self.values = np.concatenate([np.zeros(len(members)), *(own.values for own in pairs)])
+
+    @cached_property
+    def eigenvectors(self) -> np.ndarray:
+        rows = iter(np.argsort(np.argsort(self.values, kind="stable"))[len(self._members) :])
+        vectors = np.zeros((len(self.values), math.prod(self._shape)), np.float32)
+        for index, (nodes, own) in enumerate(zip(self._members, self._pairs, strict=True)):
+            vectors[index, nodes] = 1
+            for vector in own.vectors:
+                vectors[next(rows), nodes] = vector
+        return vectors.reshape(-1, *self._shape)
 
 
-class _Splits(Evidence):
+class _Splits(_Spectrum):
     """The splits as merges, last first, at evenly spaced levels above 1/2."""
 
-    def __init__(self, graph: Graph, labels: np.ndarray, division: Division) -> None:
+    def __init__(
+        self, graph: Graph, members: list[np.ndarray], labels: np.ndarray, division: Division
+    ) -> None:
+        super().__init__(graph.shape, members, division.pairs)
         count = len(division.splits)
         numbers = np.empty(count + 1, np.int32)
         numbers[division.labels] = labels[labels > 0]
