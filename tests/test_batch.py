@@ -173,7 +173,7 @@ def test_outdated_results_do_not_outlive_a_run(seen):
 
 def test_a_picture_that_fails_keeps_its_earlier_results(seen, monkeypatch):
     def write_bytes(path, data, real=Path.write_bytes):
-        if path.name == "2.part":
+        if path.name.endswith("2.part"):
             raise OSError(errno.ENOSPC, "No space")
         return real(path, data)
 

@@ -116,8 +116,11 @@ class Results:
         return kept, dict(ours.items() - (kept | digests).items())
 
     def _write_all(self, files: dict[Path, bytes]) -> None:
-        # The names are fixed, so that the next write clears up after a run that was killed.
-        parts = {path: self._records / f"{number}.part" for number, path in enumerate(files)}
+        # The names are fixed, so that resuming clears up after a run that was killed.
+        parts = {
+            path: self._records / f"{self._base.name}.{number}.part"
+            for number, path in enumerate(files)
+        }
         try:
             for path, part in parts.items():
                 with blamed_on(self._base.parent if path == self._record_path else path):
