@@ -30,7 +30,7 @@ install-check: .venv/ready
 	$(BIN)/python .ci/check_install.py $(ONLY)
 
 benchmark: .venv-peers/ready
-	.venv-peers/bin/python -m benchmarks $(ONLY)
+	$(if $(DISPLAY),,xvfb-run -a) .venv-peers/bin/python -m benchmarks $(ONLY)
 
 paper: .venv/ready
 	$(BIN)/python -m experiments $(ONLY)
@@ -58,7 +58,8 @@ gpu: .venv/ready
 # OpenCV's main and contrib wheels both install cv2, so the peers get their own environment.
 .venv-peers/ready: pyproject.toml benchmarks/requirements.txt
 	$(PYTHON) -m venv .venv-peers
-	.venv-peers/bin/python -m pip install -q -e .
+	.venv-peers/bin/python -m pip install -q torch==2.13.0
+	.venv-peers/bin/python -m pip install -q -e ".[large,napari,torch]"
 	.venv-peers/bin/python -m pip uninstall -q -y opencv-python-headless opencv-contrib-python-headless
 	.venv-peers/bin/python -m pip install -q -r benchmarks/requirements.txt
 	touch $@

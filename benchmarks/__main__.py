@@ -6,6 +6,7 @@ from importlib import import_module
 SUITES = [
     "photos",
     "quality",
+    "deep",
     "ablation",
     "teaching",
     "seeds",
@@ -15,6 +16,7 @@ SUITES = [
     "volumes",
     "accuracy",
     "large",
+    "scaling",
 ]
 
 for name in sys.argv[1:] or SUITES:

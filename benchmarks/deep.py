@@ -1,7 +1,4 @@
-"""The model with pretrained features beside the default, on the BSDS500 validation split.
-
-It needs the `torch` extra rather than the peers: `.venv/bin/python -m benchmarks.deep`.
-"""
+"""The model with pretrained features beside the default, on the BSDS500 validation split."""
 
 import statistics
 import time
@@ -17,6 +14,7 @@ LEVELS = np.linspace(0.05, 0.95, 37)
 
 def main():
     images, truths = read_split(folder("bsds500"), "val")
+    print("\n### Pretrained features\n")
     print("| Model | Level | Covering | PRI | VI | Boundary F | Time | CPU time |")
     print("|---" * 8 + "|")
     for model in ("photo", "photo-deep"):
@@ -31,7 +29,3 @@ def main():
             scores = found.covering, found.pri, found.vi, found.boundary_f
             figures = " | ".join(f"{score:.3f}" for score in scores)
             print(f"| `{model}` | {name} | {figures} | {took} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,10 +1,13 @@
 """Photos that nothing in the product was tuned on: the ones that scikit-image ships."""
 
+from functools import cache
+
 import cv2
 import numpy as np
 import skimage.data
 
 
+@cache
 def _photos():
     data = skimage.data
     left, *_ = data.stereo_motorcycle()

@@ -2,7 +2,6 @@
 
 import multiprocessing
 import os
-import re
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -12,6 +11,7 @@ import numpy as np
 
 import typicalcut as tc
 from benchmarks.datasets import nuclei
+from benchmarks.measuring import process_mib
 
 _SMALL = 3072
 
@@ -38,8 +38,7 @@ def _run(small, side, model, workers):
         else:
             tc.segment(small, model=model, workers=workers)
         seconds = time.perf_counter() - start
-    peak = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
-    return 1e9 * seconds / (side or _SMALL) ** 2, peak / 1024
+    return 1e9 * seconds / (side or _SMALL) ** 2, process_mib()
 
 
 def main():

@@ -18,6 +18,15 @@ class Figures(NamedTuple):
     peak_mib: float  # of the whole process, with its imports and input
 
 
+def process_mib(field="VmHWM"):
+    """This process's peak memory, or with "VmRSS" what it holds now."""
+    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+
+def duration(seconds):
+    return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
+
+
 def measure(contender, inputs, repeats):
     """Time `contender(array)` on each input, after a warm-up on a corner of the first."""
     with tempfile.TemporaryDirectory() as folder:
@@ -42,8 +51,7 @@ def _measure_here(contender, paths, repeats):
             cpu += time.process_time() - cpu_start
         medians.append(statistics.median(times))
         wall += sum(times)
-    peak_kib = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
-    return Figures(statistics.mean(medians), cpu / wall, int(peak_kib) / 1024)
+    return Figures(statistics.mean(medians), cpu / wall, process_mib())
 
 
 def compare(title, contenders, inputs, repeats):
@@ -53,7 +61,7 @@ def compare(title, contenders, inputs, repeats):
     for name, contender in contenders.items():
         seconds, cores, peak = measure(contender, inputs, repeats)
         baseline = baseline or seconds
-        took = f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
+        took = duration(seconds)
         print(
             f"| {name} | {took} | {baseline / seconds:.1f}× | {cores:.1f} | {peak:,.0f} MiB |",
             flush=True,

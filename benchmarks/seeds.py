@@ -3,8 +3,6 @@
 `python -m benchmarks.seeds tune` searches the peers' settings on the training split.
 """
 
-import importlib.util
-import os
 import statistics
 import sys
 import time
@@ -140,10 +138,7 @@ def latency():
 
         report_delay(f"`cut(level=)`, {model}", lambda turn, r=result: r.cut(level=turn / 21))
         report_delay(f"`cut(seeds=)`, {model}", paint)
-    if importlib.util.find_spec("napari") and os.environ.get("DISPLAY"):
-        in_napari(image)
-    else:
-        print("\nWith the napari extra and a display, this also times the plugin.")
+    in_napari(image)
 
 
 def in_napari(image):

@@ -1,7 +1,6 @@
 """From network-like affinities to segments, beside bioimage-cpp's mutex watershed."""
 
 import multiprocessing
-import re
 import statistics
 import tempfile
 import time
@@ -10,6 +9,8 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+
+from benchmarks.measuring import process_mib
 
 OFFSETS = [(-1, 0, 0), (0, -1, 0), (0, 0, -1), (-4, 0, 0), (0, -4, 0), (0, 0, -4)]
 NEURONS = Path(__file__).resolve().parents[2] / "shared" / "data" / "neurons"
@@ -98,19 +99,15 @@ def split_and_merge(labels, truth):
     return joint - entropy(truth), joint - entropy(labels)
 
 
-def _mib(field):
-    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
-
-
 def _measure_here(contender, path):
     same = np.load(path)
     contender(same[:, :16, :16, :16].copy())
-    before, times = _mib("VmRSS"), []
+    before, times = process_mib("VmRSS"), []
     for _ in range(3):
         labels, start = None, time.perf_counter()
         labels = contender(same)
         times.append(time.perf_counter() - start)
-    return statistics.median(times), _mib("VmHWM"), before, labels
+    return statistics.median(times), process_mib(), before, labels
 
 
 def main():
