@@ -108,6 +108,16 @@ def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @intrinsic
+def where_equal(_: Any, a: Any, b: Any, lanes: Any) -> Any:
+    """The third where the first two are equal, otherwise 0."""
+
+    def emit(builder: Any, a: Any, b: Any, lanes: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("==", a, b), lanes, _VECTOR(None))
+
+    return _LANES(a, b, lanes), _generator(emit)
+
+
+@intrinsic
 def total(_: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector, half = values[0], LANES // 2

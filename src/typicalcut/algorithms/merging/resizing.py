@@ -1,20 +1,31 @@
 """Shrink a photo to the size that a model works at, and carry its hierarchy back up."""
 
 import math
+from typing import Any
 
 import cv2
 import numpy as np
 
 from typicalcut.foundations.adjacency import connected_pieces, touching_pairs
-from typicalcut.foundations.compiling import kernel
+from typicalcut.foundations.compiling import helper, kernel
 from typicalcut.foundations.hierarchy import Hierarchy
 from typicalcut.foundations.labels import label_sizes, label_table
+from typicalcut.foundations.lanes import (
+    LANES,
+    larger,
+    load,
+    repeated,
+    store,
+    where_equal,
+    where_positive,
+)
 from typicalcut.foundations.parallel import run_all, spans
 from typicalcut.foundations.pixels import Picture
 
 _SLACK = 1.3  # sides this much too long are left alone
 _NOISE = 12.0  # colours closer than about this are not told apart
 _SPREAD = 0.7  # how far a coarse pixel's vote carries, in coarse pixels
+_STRETCH = 8 * LANES  # the columns that vote together
 
 
 def pyramid(picture: Picture, area: int, spacing: tuple[float, ...] | None) -> list[np.ndarray]:
@@ -107,44 +118,76 @@ def _vote(
 ) -> None:
     """Each fine pixel takes the label that is nearest in place and colour among 3×3 coarse ones."""
     width, channels = fine.shape[1:]
-    # Rows are laid out at the fine width, so that every loop below runs on vectors.
-    names, colors = np.empty((9, width), np.int32), np.empty((9, channels, width), np.float32)
-    votes, mine = np.empty((9, width), np.float32), np.empty((channels, width), np.float32)
-    across = np.ascontiguousarray(column_weights.T)
-    support, best = np.empty(width, np.float32), np.empty(width, np.float32)
-    loaded = np.full(3, -1)
-    for y in range(span[0], span[1]):
-        for channel in range(channels):
-            for x in range(width):
-                mine[channel, x] = fine[y, x, channel]
-        for dy in range(3):
-            row = rows[y] + dy
-            for dx in range(3):
-                cell = row % 3 * 3 + dx
+    # For each of the 3×3, its label and then its colour, laid out at the fine width.
+    voters = np.zeros((9, 1 + channels, _STRETCH), np.float32)
+    mine, across = np.zeros((channels, _STRETCH), np.float32), np.zeros((3, _STRETCH), np.float32)
+    votes, chosen = np.empty((9, LANES), np.float32), np.empty(_STRETCH, np.float32)
+    loaded = np.empty(3, np.int64)
+    for start in range(0, width, _STRETCH):
+        above = columns[start : start + _STRETCH]
+        for dx in range(3):
+            loaded[dx] = -1
+            for x in range(len(above)):
+                across[dx, x] = column_weights[start + x, dx]
+        for y in range(span[0], span[1]):
+            for row in range(rows[y], rows[y] + 3):
                 if loaded[row % 3] != row:
-                    for x in range(width):
-                        names[cell, x] = labels[row, np.uint32(columns[x] + dx)]
-                    for channel in range(channels):
-                        for x in range(width):
-                            colors[cell, channel, x] = coarse[
-                                row, np.uint32(columns[x] + dx), channel
-                            ]
-                for x in range(width):
-                    support[x] = _NOISE * _NOISE * channels
-                for channel in range(channels):
-                    for x in range(width):
-                        support[x] += (colors[cell, channel, x] - mine[channel, x]) ** 2
-                down = row_weights[y, dy]
-                for x in range(width):
-                    votes[cell, x] = down * across[dx, x] / (support[x] * support[x])
-            loaded[row % 3] = row
-        chosen = out[y]
-        for x in range(width):
-            best[x] = -1
-        for cell in range(9):
-            for x in range(width):
-                total = np.float32(0)
-                for other in range(9):
-                    total += votes[other, x] * np.float32(names[other, x] == names[cell, x])
-                chosen[x] = names[cell, x] if total > best[x] else chosen[x]
-                best[x] = max(best[x], total)
+                    _lay_out(labels[row], coarse[row], above, voters[row % 3 * 3 :])
+                    loaded[row % 3] = row
+            pixels, target = fine[y, start:], out[y, start:]
+            for channel in range(channels):
+                for x in range(len(above)):
+                    mine[channel, x] = pixels[x, channel]
+            for x in range(0, len(above), LANES):
+                _weigh(voters, mine, across, row_weights[y], rows[y], x, votes)
+                store(chosen, x, _winners(voters, votes, x))
+            for x in range(len(above)):
+                target[x] = chosen[x]
+
+
+@helper
+def _lay_out(labels: np.ndarray, colors: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
+    for dx in range(3):
+        for x in range(len(columns)):
+            out[dx, 0, x] = labels[np.uint32(columns[x] + dx)]
+        for channel in range(colors.shape[1]):
+            for x in range(len(columns)):
+                out[dx, 1 + channel, x] = colors[np.uint32(columns[x] + dx), channel]
+
+
+@helper
+def _weigh(
+    voters: np.ndarray,
+    mine: np.ndarray,
+    across: np.ndarray,
+    down: np.ndarray,
+    top: int,
+    x: int,
+    votes: np.ndarray,
+) -> None:
+    channels = len(mine)
+    for dy in range(3):
+        for dx in range(3):
+            cell = (top + dy) % 3 * 3 + dx
+            colors = (cell * (1 + channels) + 1) * _STRETCH + x
+            unlike = repeated(_NOISE * _NOISE * channels)
+            for at in range(0, channels * _STRETCH, _STRETCH):
+                gap = load(voters, colors + at) - load(mine, x + at)
+                unlike = unlike + gap * gap
+            nearness = load(across, dx * _STRETCH + x) * down[dy]
+            store(votes, cell * LANES, nearness / (unlike * unlike))
+
+
+@helper
+def _winners(voters: np.ndarray, votes: np.ndarray, x: int) -> Any:
+    """Labels are floats here, which is exact for as many as a model's picture has."""
+    apart = voters.shape[1] * _STRETCH
+    best, chosen = repeated(-1), repeated(0)
+    for cell in range(9):
+        name, total = load(voters, cell * apart + x), repeated(0)
+        for other in range(9):
+            rival = load(voters, other * apart + x)
+            total = total + where_equal(rival, name, load(votes, other * LANES))
+        chosen = chosen + where_positive(total - best, name - chosen)
+        best = larger(total, best)
+    return chosen
