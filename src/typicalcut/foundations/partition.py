@@ -60,18 +60,18 @@ def plane_batches(graph: GridGraph, start: int, stop: int) -> Iterator[Batch]:
 
 def components(graph: Graph, threshold: float) -> tuple[np.ndarray, int]:
     """Flat labels 1..n of the nodes joined by weights ≥ `threshold` > 0, and n. Masked is 0."""
-    labels = np.empty(graph.n_nodes, np.int32)
     if type(graph) is GridGraph:  # Its planes are at hand.
+        labels = np.empty(graph.n_nodes, np.int32)
         planes = graph.planes().reshape(len(graph.offsets), -1)
-        table = _join_runs(planes, graph.steps, planes.dtype.type(threshold), labels)
-        relabel(labels, table + 1, labels)
-        count = int(table.max()) + 1
-    else:
-        labels = np.arange(graph.n_nodes, dtype=np.int32)
-        for batch in edge_batches(graph):
-            _join_above(labels, *batch.edges(), batch.weights.dtype.type(threshold))
-        count = _numbered(labels)
-        labels += 1
+        keep = np.empty(0, bool) if graph.mask is None else graph.mask.ravel()
+        table = _join_runs(planes, graph.steps, planes.dtype.type(threshold), keep, labels)
+        relabel(labels, table, labels)
+        return labels, int(table.max())
+    labels = np.arange(graph.n_nodes, dtype=np.int32)
+    for batch in edge_batches(graph):
+        _join_above(labels, *batch.edges(), batch.weights.dtype.type(threshold))
+    count = _numbered(labels)
+    labels += 1
     if graph.mask is not None:
         kept = np.ones(count + 1, np.int32)
         kept[0] = kept[labels[~graph.mask.ravel()]] = 0
@@ -97,18 +97,21 @@ def _numbered(parent: np.ndarray) -> int:
 
 @kernel
 def _join_runs(
-    planes: np.ndarray, steps: np.ndarray, threshold: float, runs: np.ndarray
+    planes: np.ndarray, steps: np.ndarray, threshold: float, keep: np.ndarray, runs: np.ndarray
 ) -> np.ndarray:
-    """Number the runs of joined consecutive nodes into `runs`; return each run's component."""
-    size = len(runs)
-    reset(runs)
-    for plane in range(len(steps)):
-        if steps[plane] == 1 and runs[-1] == size - 1:
-            weights, count = planes[plane], 0
-            for node in range(size):
-                runs[node] = count
-                count += weights[node] < threshold
-    parent = np.empty(runs[-1] + 1, np.int32)
+    """Number the runs of joined consecutive nodes into `runs`; return each run's component.
+
+    Run 0 is the nodes that `keep` leaves out. An empty `keep` leaves out none.
+    """
+    size, along, count = len(runs), len(steps), 1
+    for plane in range(len(steps) - 1, -1, -1):
+        along = plane if steps[plane] == 1 else along
+    weights = planes[along % len(steps)]
+    for node in range(size):
+        kept = len(keep) == 0 or keep[node]
+        runs[node] = count * kept
+        count += kept & ((along == len(steps)) | (weights[node] < threshold))
+    parent = np.empty(count, np.int32)
     reset(parent)
     fresh, found = np.empty(_BATCH, np.uint8), np.empty(_BATCH + 1, np.uint32)
     for plane in range(len(steps)):

@@ -10,15 +10,19 @@ from typicalcut.foundations.partition import components
 # sharp steps stay exact.
 _SHARP = np.float32(0.2)
 _LEAN = np.float32(0.1)  # how much colour alone counts on nearly level ground
+_BLOCK = 2048
 
 
 def basins(height: np.ndarray, affinities: GridGraph) -> tuple[np.ndarray, int]:
     """Flat labels 1..n, and n. Each pixel drains to a lower neighbour, preferring like colour."""
     planes = affinities.planes()
-    joined = _drains(_smoothed(height).ravel(), planes.reshape(len(planes), -1), affinities.steps)
-    return components(
-        GridGraph(joined.reshape(planes.shape), affinities.offsets, affinities.mask), 1
-    )
+    ways = np.zeros(height.size, np.uint8)
+    _drains(_smoothed(height).ravel(), planes.reshape(len(planes), -1), affinities.steps, ways)
+    joined = np.zeros(planes.shape, bool)
+    for axis, (plane, step) in enumerate(zip(joined, affinities.steps, strict=True)):
+        forwards, backwards = ways[:-step] == 1 + 2 * axis, ways[step:] == 2 + 2 * axis
+        np.logical_or(forwards, backwards, out=plane.ravel()[:-step])
+    return components(GridGraph(joined.view(np.uint8), affinities.offsets, affinities.mask), 1)
 
 
 def _smoothed(height: np.ndarray) -> np.ndarray:
@@ -48,30 +52,33 @@ def _blur_slices(slices: np.ndarray, out: np.ndarray) -> None:
 
 
 @kernel
-def _drains(height: np.ndarray, planes: np.ndarray, steps: np.ndarray) -> np.ndarray:
+def _drains(height: np.ndarray, planes: np.ndarray, steps: np.ndarray, out: np.ndarray) -> None:
+    """Set `out` to 1 + 2 × axis where a pixel drains forwards, and one more where backwards."""
     size = len(height)
-    best, way = np.zeros(size, np.float32), np.zeros(size, np.uint8)
-    for axis in range(len(steps)):
-        step = steps[axis]
-        padded = np.zeros(size + step, np.float32)
-        for at in range(size):
-            padded[np.uint64(at + step)] = planes[axis, at]
-        for back in range(2):
-            start, other = back * step, (1 - back) * step
-            weights, opposite = planes[axis], padded[2 * start :]
-            here, there, scores, ways = height[start:], height[other:], best[start:], way[start:]
-            code = np.uint8(1 + 2 * axis + back)
-            for at in range(size - step):
-                drop = here[at] - there[at]
-                # Level ground drains backwards, so that a plateau is one basin.
-                drains = (drop > 0) | ((drop == 0) & (back == 1))
-                score = (drop + _LEAN) * weights[at]
-                better = drains & (weights[at] >= _SHARP * opposite[at]) & (score > scores[at])
-                ways[at] = code if better else ways[at]
-                scores[at] = score if better else scores[at]
-    joined = np.zeros(planes.shape, np.uint8)
-    for axis in range(len(steps)):
-        out, following = joined[axis], way[steps[axis] :]
-        for at in range(size - steps[axis]):
-            out[at] = (way[at] == 1 + 2 * axis) | (following[at] == 2 + 2 * axis)
-    return joined
+    best, behind = np.empty(_BLOCK, np.float32), np.empty(_BLOCK, np.float32)
+    for start in range(0, size, _BLOCK):
+        stop = min(start + _BLOCK, size)
+        for at in range(_BLOCK):
+            best[at] = 0
+        for axis in range(len(steps)):
+            step = steps[axis]
+            ahead, lacking = planes[axis, start:], min(max(step - start, 0), stop - start)
+            earlier, known = planes[axis, start + lacking - step :], behind[lacking:]
+            for at in range(lacking):
+                behind[at] = 0
+            for at in range(stop - start - lacking):
+                known[at] = earlier[at]
+            for back in range(2):
+                skip = back * lacking
+                weights, opposite = (known, ahead[skip:]) if back else (ahead, behind)
+                here, there = height[start + skip :], height[start + skip + step * (1 - 2 * back) :]
+                scores, ways = best[skip:], out[start + skip :]
+                code = np.uint8(1 + 2 * axis + back)
+                for at in range(min(stop - start - skip, len(there))):
+                    drop = here[at] - there[at]
+                    # Level ground drains backwards, so that a plateau is one basin.
+                    drains = (drop > 0) | ((drop == 0) & (back == 1))
+                    score = (drop + _LEAN) * weights[at]
+                    better = drains & (weights[at] >= _SHARP * opposite[at]) & (score > scores[at])
+                    ways[at] = code if better else ways[at]
+                    scores[at] = score if better else scores[at]
