@@ -1,6 +1,6 @@
 """The cues that say whether two touching regions belong together."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,7 +8,6 @@ from typicalcut.algorithms.merging import sums as at
 from typicalcut.algorithms.merging.feature_cues import N_FEATURE_CUES, feature_cues
 from typicalcut.algorithms.merging.sums import BORDER_COLUMNS, REGION_COLUMNS, Regions
 from typicalcut.algorithms.network.contours import MAPS, NEAR
-from typicalcut.algorithms.network.tensor import Tensor
 from typicalcut.foundations.compiling import helper, kernel
 from typicalcut.foundations.lanes import (
     LANES,
@@ -19,6 +18,7 @@ from typicalcut.foundations.lanes import (
     store,
     total,
 )
+from typicalcut.foundations.memory import aligned_floats
 
 N_CUES = 10 * LANES
 PLAIN_CUES = 6 * LANES  # the rest come from the network's hidden layers
@@ -31,15 +31,36 @@ def cue_count(pretrained: bool) -> int:
     return N_CUES + pretrained * N_FEATURE_CUES
 
 
-def pair_cues(regions: Regions) -> Tensor:
-    """A row of cues for each border, the same whichever region comes first."""
-    count = cue_count(regions.features is not None)
-    cues = Tensor.empty((1, 1, len(regions.first)), (0, 0, 0), count)
-    profiles = _profiles(regions.sums, regions.first, regions.second, regions.borders)
-    _fill_cues(profiles, regions.first, regions.second, regions.borders, cues.data[0, 0])
-    if regions.features is not None:
-        cues.values[0, 0, :, N_CUES:] = feature_cues(regions)
+class Sources(NamedTuple):
+    """What `fill_cues` works from. It is far smaller than the cues of every border."""
+
+    profiles: np.ndarray
+    area: float
+    first: np.ndarray
+    second: np.ndarray
+    borders: np.ndarray
+    pretrained: np.ndarray  # each border's cues after the first N_CUES
+
+
+def cue_sources(regions: Regions) -> Sources:
+    sums, first, second, borders, _, features = regions
+    profiles = aligned_floats(sums.shape)
+    area = _fill_profiles(sums, first, second, borders, profiles)
+    pretrained = np.empty((0, 0), np.float32) if features is None else feature_cues(regions)
+    return Sources(profiles, area, first, second, borders, pretrained)
+
+
+def pair_cues(regions: Regions, chosen: np.ndarray) -> np.ndarray:
+    """A row of cues for each `chosen` border, the same whichever region comes first."""
+    cues = np.empty((len(chosen), cue_count(regions.features is not None)), np.float32)
+    _fill_chosen(cue_sources(regions), chosen, cues)
     return cues
+
+
+@kernel
+def _fill_chosen(sources: Sources, chosen: np.ndarray, out: np.ndarray) -> None:
+    for row in range(len(chosen)):
+        fill_cues(sources, chosen[row], out[row : row + 1])
 
 
 @helper
@@ -49,16 +70,21 @@ def _soft_log(lanes: Any) -> Any:
 
 
 @kernel
-def _profiles(
-    sums: np.ndarray, first: np.ndarray, second: np.ndarray, borders: np.ndarray
-) -> np.ndarray:
-    """Each region's sums as means and spreads, with what its borders say of it."""
-    profiles = np.empty_like(sums)
+def _fill_profiles(
+    sums: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
+    borders: np.ndarray,
+    profiles: np.ndarray,
+) -> float:
+    """Each region's sums as means and spreads, with what its borders say of it. Gives the area."""
+    area = -np.float64(sums[0, at.SIZE])
     for region in range(len(sums)):
         row, share = region * REGION_COLUMNS, 1 / max(sums[region, at.SIZE], np.float32(1))
         for column in range(0, REGION_COLUMNS, LANES):
             mean = load(sums, row + column) * share
             store(profiles, row + column, square_root(mean) if column >= at.HISTOGRAMS else mean)
+        area += sums[region, at.SIZE]
         mine, spread = profiles[region], np.float32(0)
         mine[at.SIZE], mine[at.ON_FRAME] = sums[region, at.SIZE], sums[region, at.ON_FRAME]
         for axis in range(3):
@@ -74,7 +100,7 @@ def _profiles(
             profiles[side, _PERIMETER] += borders[border, at.LENGTH]
             profiles[side, _RIM_STRENGTH] += borders[border, at.BORDER_MAPS + NEAR]
             profiles[side, _NEIGHBOURS] += 1
-    return profiles
+    return area
 
 
 @helper
@@ -90,33 +116,29 @@ def _distance(profiles: np.ndarray, a: int, b: int, column: int) -> float:
     return total(gap * gap)
 
 
-@kernel
-def _fill_cues(
-    profiles: np.ndarray,
-    first: np.ndarray,
-    second: np.ndarray,
-    borders: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    area = np.float32(profiles[1:, at.SIZE].sum())
-    tiny = np.float32(0.01)
-    for border in range(len(first)):
+@helper
+def fill_cues(sources: Sources, start: int, out: np.ndarray) -> None:
+    """Fill the rows of `out` with the cues of the borders from `start` on, while there are any."""
+    profiles, first, second = sources.profiles, sources.first[start:], sources.second[start:]
+    borders, pretrained = sources.borders[start:], sources.pretrained[start:]
+    area, tiny = np.float32(sources.area), np.float32(0.01)
+    for border in range(min(len(out), len(first))):
         a, b = np.uint32(first[border]), np.uint32(second[border])
         if profiles[a, at.SIZE] > profiles[b, at.SIZE]:
             a, b = b, a
         row, length = border * out.shape[1], borders[border, at.LENGTH]
         strength = borders[border, at.BORDER_MAPS + NEAR]
-        for region, start in ((a, _SMALLER), (b, _LARGER)):
-            store(out, row + start, load(profiles, region * REGION_COLUMNS))
+        for region, side in ((a, _SMALLER), (b, _LARGER)):
+            store(out, row + side, load(profiles, region * REGION_COLUMNS))
             rest = profiles[region, _PERIMETER] - length
             # Where a region lies matters less than how it meets its partner.
-            out[border, start + at.PLACE] = length / profiles[region, _PERIMETER]
-            out[border, start + at.PLACE + 1] = 100 * profiles[region, at.SIZE] / area
-            out[border, start + at.PLACE + 2] = rest / (
+            out[border, side + at.PLACE] = length / profiles[region, _PERIMETER]
+            out[border, side + at.PLACE + 1] = 100 * profiles[region, at.SIZE] / area
+            out[border, side + at.PLACE + 2] = rest / (
                 length + rest + profiles[region, at.ON_FRAME]
             )
             others = max(profiles[region, _RIM_STRENGTH] - strength, 0)
-            out[border, start + _RIM_STRENGTH] = others / (rest + 1)
+            out[border, side + _RIM_STRENGTH] = others / (rest + 1)
         means = load(borders, border * BORDER_COLUMNS) / length
         store(out, row + _BORDER, means)
         out[border, _BORDER + at.LENGTH] = length
@@ -150,3 +172,5 @@ def _fill_cues(
             store(out, row + _LOGGED + (1 + k) * LANES, _gap(profiles, a, b, column))
         context = load(borders, border * BORDER_COLUMNS + at.BORDER_CONTEXT)
         store(out, row + _LOGGED + 4 * LANES, square_root(context / length))
+        for column in range(pretrained.shape[1]):
+            out[border, N_CUES + column] = pretrained[border, column]

@@ -2,30 +2,56 @@
 
 import numpy as np
 
-from typicalcut.algorithms.merging.cues import pair_cues
+from typicalcut.algorithms.merging.cues import Sources, cue_sources, fill_cues
 from typicalcut.algorithms.merging.sums import Regions
+from typicalcut.algorithms.network.kernels import TILE, dense
 from typicalcut.algorithms.network.optimiser import Optimiser, random_layer
-from typicalcut.algorithms.network.tensor import Layer, Runner, Tape, Tensor
+from typicalcut.algorithms.network.tensor import Layer, Tape, Tensor
+from typicalcut.foundations.compiling import kernel
 from typicalcut.foundations.lanes import LANES
+from typicalcut.foundations.parallel import run_all, spans
 
 _RATE = 0.01
 _DECAY = 0.05
 _BATCH = 512
+_BLOCK = 4 * TILE  # borders whose cues stay in the first cache
+_WORTH_A_THREAD = 2000
 
 
 def shapes(n_cues: int) -> list[tuple[int, ...]]:
     return [(1, 1, 1, n_cues, 2 * LANES), (1, 1, 1, 2 * LANES, LANES), (1, 1, 1, LANES, LANES)]
 
 
-def affinities(layers: list[Layer], regions: Regions) -> np.ndarray:
+def affinities(layers: list[Layer], regions: Regions, workers: int = 1) -> np.ndarray:
     """W for each border: on its own, the log-odds that the pair belongs together."""
-    return _apply(layers, pair_cues(regions), Runner()).values[0, 0, :, 0]
+    sources, found = cue_sources(regions), np.empty(len(regions.first), np.float32)
+    weights, biases = zip(*layers, strict=True)
+    parts = spans(len(found), len(found) // _WORTH_A_THREAD if workers > 1 else 1)
+    run_all(lambda span: _weigh(sources, weights, biases, span, found), parts, workers)
+    return found
 
 
-def _apply(layers: list[Layer], features: Tensor, runner: Runner) -> Tensor:
-    for layer in layers:
-        features = runner.convolve(features, layer, rectify=layer is not layers[-1])
-    return features
+@kernel
+def _weigh(
+    sources: Sources,
+    weights: tuple[np.ndarray, ...],
+    biases: tuple[np.ndarray, ...],
+    span: tuple[int, int],
+    out: np.ndarray,
+) -> None:
+    size = _BLOCK * weights[0].shape[3]
+    spare = np.zeros(2 * size + LANES, np.float32)
+    aligned = spare[LANES - np.int64(spare.ctypes.data) // 4 % LANES :]
+    for start in range(span[0], span[1], _BLOCK):
+        here, there = aligned[:size], aligned[size:]
+        fill_cues(sources, start, here.reshape(_BLOCK, -1))
+        count = min(_BLOCK, span[1] - start)
+        for layer in range(len(weights)):
+            floor = 0.0 if layer + 1 < len(weights) else -np.inf
+            dense(here, count, weights[layer], biases[layer], floor, there)
+            here, there = there, here
+        for row in range(count):
+            out[start + row] = here[row * LANES]
 
 
 def fit_judge(
@@ -47,7 +73,9 @@ def fit_judge(
         rows = rng.integers(len(cues), size=_BATCH)
         np.multiply(cues[rows] - centre, scale, out=inputs.values[0, 0])
         tape = Tape()
-        out = _apply(layers, inputs, tape)
+        out = inputs
+        for layer in layers:
+            out = tape.convolve(out, layer, rectify=layer is not layers[-1])
         p = 0.5 + 0.5 * np.tanh(0.5 * (out.values[0, 0, :, 0] + messages[rows]))
         out.slope = Tensor.zeros(out.shape, out.pad, LANES)
         out.slope.values[0, 0, :, 0] = p - together[rows]

@@ -118,7 +118,7 @@ def gather_pairs(
         log_odds = np.log(sure / (1 - sure))
         found.append(
             Pairs(
-                pair_cues(regions).values[0, 0, rows],
+                pair_cues(regions, rows),
                 log_odds - weights[rows],
                 log_odds,
                 together[known],

@@ -110,6 +110,25 @@ def convolve(
         _clear_around(out, shape, pad, z, y)
 
 
+@helper
+def dense(
+    source: np.ndarray,
+    count: int,
+    weights: np.ndarray,
+    bias: np.ndarray,
+    floor: float,
+    out: np.ndarray,
+) -> None:
+    """`convolve` with a 1×1×1 window, on `count` rows rounded up to a multiple of TILE."""
+    ins, outs = weights.shape[3:]
+    for row in range(0, count, TILE):
+        for channel in range(0, outs, LANES):
+            walk, run = (row * ins, 1, ins), (channel, outs, ins)
+            sums = _products(_eight(load(bias, channel)), source, walk, weights, run)
+            for along in range(TILE):
+                store(out, (row + along) * outs + channel, larger(sums[along], floor))
+
+
 @kernel
 def add_weight_gradient(
     source: np.ndarray, slope: np.ndarray, shape: Triple, pad: Triple, width: int, out: np.ndarray

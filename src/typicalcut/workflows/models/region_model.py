@@ -129,7 +129,7 @@ class RegionModel(Model):
         if self.encoder is not None and features is None:
             features = self.encoder(picture.pixels, workers)
         leaves, regions = self.surveyor.survey(picture, workers, features)
-        first, second, levels, rounds = self.merges(regions)
+        first, second, levels, rounds = self.merges(regions, workers)
         sums, has_background = regions.sums, self.surveyor.smallest_object is not None
         return Merged(
             spanning_hierarchy(leaves, sums[:, SIZE], first, second, levels, min_size),
@@ -137,8 +137,8 @@ class RegionModel(Model):
             rounds,
         )
 
-    def merges(self, regions: Regions) -> Merges:
-        merges = merge_all(regions, partial(judge.affinities, self.judge))
+    def merges(self, regions: Regions, workers: int = 1) -> Merges:
+        merges = merge_all(regions, partial(judge.affinities, self.judge, workers=workers))
         return merges._replace(levels=np.interp(merges.levels, KNOTS, self.calibration))
 
     def _fields(self) -> Fields:
