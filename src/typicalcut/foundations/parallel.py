@@ -32,6 +32,8 @@ def spans(length: int, parts: int) -> list[tuple[int, int]]:
 def run_all(task: Callable[[Item], Result], items: Iterable[Item], workers: int) -> list[Result]:
     """`[task(item) for item in items]` on up to `workers` threads, the caller's among them."""
     jobs = list(enumerate(items))
+    if min(workers, len(jobs)) < 2:
+        return [task(item) for _, item in jobs]
     results: list[Any] = [None] * len(jobs)
     queue = iter(jobs)
 

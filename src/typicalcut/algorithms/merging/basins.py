@@ -13,12 +13,13 @@ _LEAN = np.float32(0.1)  # how much colour alone counts on nearly level ground
 _BLOCK = 2048
 
 
-def basins(height: np.ndarray, affinities: GridGraph) -> tuple[np.ndarray, int]:
-    """Flat labels 1..n, and n. Each pixel drains to a lower neighbour, preferring like colour."""
-    planes = affinities.planes()
-    ways = np.zeros(height.size, np.uint8)
-    _drains(_smoothed(height).ravel(), planes.reshape(len(planes), -1), affinities.steps, ways)
-    joined = np.zeros(planes.shape, bool)
+def basins(
+    height: np.ndarray, affinities: GridGraph, axes: list[int], by_color: bool
+) -> tuple[np.ndarray, int]:
+    """Flat labels 1..n, and n. Each pixel drains to a lower neighbour along one of `axes`."""
+    planes, ways = affinities.planes().reshape(height.ndim, -1), np.zeros(height.size, np.uint8)
+    _drains(_smoothed(height).ravel(), planes, affinities.steps, np.array(axes), by_color, ways)
+    joined = np.zeros((height.ndim, *height.shape), bool)
     for axis, (plane, step) in enumerate(zip(joined, affinities.steps, strict=True)):
         forwards, backwards = ways[:-step] == 1 + 2 * axis, ways[step:] == 2 + 2 * axis
         np.logical_or(forwards, backwards, out=plane.ravel()[:-step])
@@ -52,7 +53,14 @@ def _blur_slices(slices: np.ndarray, out: np.ndarray) -> None:
 
 
 @kernel
-def _drains(height: np.ndarray, planes: np.ndarray, steps: np.ndarray, out: np.ndarray) -> None:
+def _drains(
+    height: np.ndarray,
+    planes: np.ndarray,
+    steps: np.ndarray,
+    axes: np.ndarray,
+    by_color: bool,
+    out: np.ndarray,
+) -> None:
     """Set `out` to 1 + 2 × axis where a pixel drains forwards, and one more where backwards."""
     size = len(height)
     best, behind = np.empty(_BLOCK, np.float32), np.empty(_BLOCK, np.float32)
@@ -60,7 +68,7 @@ def _drains(height: np.ndarray, planes: np.ndarray, steps: np.ndarray, out: np.n
         stop = min(start + _BLOCK, size)
         for at in range(_BLOCK):
             best[at] = 0
-        for axis in range(len(steps)):
+        for axis in axes:
             step = steps[axis]
             ahead, lacking = planes[axis, start:], min(max(step - start, 0), stop - start)
             earlier, known = planes[axis, start + lacking - step :], behind[lacking:]
@@ -78,7 +86,9 @@ def _drains(height: np.ndarray, planes: np.ndarray, steps: np.ndarray, out: np.n
                     drop = here[at] - there[at]
                     # Level ground drains backwards, so that a plateau is one basin.
                     drains = (drop > 0) | ((drop == 0) & (back == 1))
-                    score = (drop + _LEAN) * weights[at]
-                    better = drains & (weights[at] >= _SHARP * opposite[at]) & (score > scores[at])
+                    weight = weights[at] if by_color else np.float32(weights[at] > 0)
+                    sharp = by_color & (weight < _SHARP * opposite[at])
+                    score = (drop + _LEAN) * weight
+                    better = drains & ~sharp & (score > scores[at])
                     ways[at] = code if better else ways[at]
                     scores[at] = score if better else scores[at]

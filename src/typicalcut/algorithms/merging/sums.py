@@ -1,15 +1,18 @@
 """A graph of touching regions, described by sums that add up when regions merge."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from typicalcut.algorithms.network.contours import MAPS, NEAR, Sight
+from typicalcut.algorithms.network.contours import MAPS, NEAR, Band
 from typicalcut.algorithms.network.kernels import Triple
+from typicalcut.algorithms.network.tensor import Tensor
 from typicalcut.foundations.adjacency import distinct_pairs
 from typicalcut.foundations.compiling import helper, kernel
 from typicalcut.foundations.graph import GridGraph
 from typicalcut.foundations.lanes import LANES, load, store
+from typicalcut.foundations.memory import aligned_floats
 from typicalcut.foundations.parallel import run_all
 
 # The columns of a region's row. Each group of LANES is handled as one vector.
@@ -20,6 +23,7 @@ TEXTURE, CONTEXT, REGION_COLUMNS = 5 * LANES, 7 * LANES, 8 * LANES
 # The columns of a border's row.
 LENGTH, LIKENESS, BORDER_MAPS, STRENGTH_SQUARED, UPRIGHT, STRENGTHS = 0, 1, 2, 6, 7, 8
 BORDER_CONTEXT, BORDER_COLUMNS = LANES, 2 * LANES
+_RECENT = 1 << 13
 
 
 class Regions(NamedTuple):
@@ -39,29 +43,46 @@ def first_regions(
     values: np.ndarray,
     chances: np.ndarray,
     affinities: GridGraph,
-    sight: Sight,
+    textures: Iterable[Band],
+    context: Tensor,
     cell: Triple,
     workers: int,
 ) -> Regions:
     """`leaves` is (z, y, x); `values` has the channels, and `chances` the network's maps."""
-    shift, pad = tuple(size - 1 for size in cell), sight.context.pad
-    texture, context = sight.texture.data, sight.context.data
+    shift, hidden, pad = tuple(size - 1 for size in cell), context.data, context.pad
 
     def regions() -> tuple[np.ndarray, ...]:
-        return (_region_sums(leaves, count, values, chances, texture, context, shift, pad),)
+        sums = _zero_rows(count + 1, REGION_COLUMNS)
+        for band in textures:
+            _add_pixels(leaves, values, chances, *band, hidden, pad, shift, sums)
+        return (sums,)
 
     def borders() -> tuple[np.ndarray, ...]:
-        planes = affinities.planes().reshape(-1, *leaves.shape)
-        return _border_sums(leaves, count, planes, chances, context, shift, pad)
+        weights, steps = affinities.planes().reshape(len(affinities.steps), -1), affinities.steps
+        # Pages of these that are never written take no memory.
+        nodes, pairs = np.empty(weights.size + 1, np.uint32), np.empty(weights.size, np.uint32)
+        stops, first, second = _list_crossings(leaves.ravel(), weights, steps, nodes, pairs)
+        first, second, numbers = distinct_pairs(count + 1, first, second)
+        sums = _zero_rows(len(first), BORDER_COLUMNS)
+        crossings = stops, nodes, pairs, numbers
+        _add_crossings(*crossings, weights, steps, chances, hidden, pad, shift, sums)
+        return first, second, sums
 
     (sums,), (first, second, totals) = run_all(lambda task: task(), [regions, borders], workers)
     return Regions(sums, first, second, totals, np.stack([first, second], axis=1))
 
 
+def _zero_rows(count: int, columns: int) -> np.ndarray:
+    rows = aligned_floats((count, columns))
+    rows.fill(0)
+    return rows
+
+
 @helper
-def _cell(data: np.ndarray, z: int, y: int, x: int, shift: Triple, pad: Triple) -> int:
+def _first_cell(data: np.ndarray, z: int, y: int, shift: Triple, pad: Triple) -> int:
+    """The position of the cell that holds the first pixel of a row."""
     row = ((z >> shift[0]) + pad[0]) * data.shape[1] + (y >> shift[1]) + pad[1]
-    return (row * data.shape[2] + (x >> shift[2]) + pad[2]) * data.shape[3]
+    return (row * data.shape[2] + pad[2]) * data.shape[3]
 
 
 @helper
@@ -71,23 +92,28 @@ def add_lanes(out: np.ndarray, to: int, source: np.ndarray, at: int, count: int)
 
 
 @kernel
-def _region_sums(
+def _add_pixels(
     leaves: np.ndarray,
-    count: int,
     values: np.ndarray,
     chances: np.ndarray,
+    box: tuple[int, int, int, int],
     texture: np.ndarray,
+    origin: Triple,
     context: np.ndarray,
-    shift: Triple,
     pad: Triple,
-) -> np.ndarray:
-    sums = np.zeros((count + 1, REGION_COLUMNS), np.float32)
-    depth, height, width = leaves.shape
+    shift: Triple,
+    sums: np.ndarray,
+) -> None:
+    _, height, width = leaves.shape
     channels = values.shape[3]
-    for z in range(depth):
-        for y in range(height):
+    for z in range(np.uint32(box[0]), np.uint32(box[1])):
+        for y in range(np.uint32(box[2]), np.uint32(box[3])):
+            textures = _first_cell(texture, z, y, shift, origin)
+            contexts = _first_cell(context, z, y, shift, pad)
             for x in range(width):
                 leaf = np.uint32(leaves[z, y, x])
+                if leaf == 0:
+                    continue
                 sums[leaf, SIZE] += 1
                 sums[leaf, ON_FRAME] += (y == 0) | (x == 0) | (y == height - 1) | (x == width - 1)
                 for axis, place in enumerate((np.float32(z), np.float32(y), np.float32(x))):
@@ -107,55 +133,67 @@ def _region_sums(
                         )
                         level = np.uint32(min(max(squeezed + np.float32(8), 0), LANES - 1))
                         sums[leaf, np.uint32(HISTOGRAMS + channel * LANES + level)] += 1
-                row = leaf * REGION_COLUMNS
-                add_lanes(
-                    sums, row + TEXTURE, texture, _cell(texture, z, y, x, shift, pad), 2 * LANES
-                )
-                add_lanes(sums, row + CONTEXT, context, _cell(context, z, y, x, shift, pad), LANES)
-    return sums
+                row, along = leaf * REGION_COLUMNS, (x >> shift[2]) * LANES
+                add_lanes(sums, row + TEXTURE, texture, textures + 2 * along, 2 * LANES)
+                add_lanes(sums, row + CONTEXT, context, contexts + along, LANES)
 
 
 @kernel
-def _border_sums(
-    leaves: np.ndarray,
-    count: int,
-    planes: np.ndarray,
+def _list_crossings(
+    labels: np.ndarray, weights: np.ndarray, steps: np.ndarray, nodes: np.ndarray, pairs: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Fill `nodes` with where edges between regions start, axis by axis. Return where each axis
+    stops, and a list of pairs of regions; `pairs` gets each edge's place in it, from its end."""
+    stops, found = np.zeros(len(steps) + 1, np.int64), 0
+    for axis in range(len(steps)):
+        theirs, present = labels[steps[axis] :], weights[axis]
+        for node in range(len(theirs)):
+            nodes[np.uint64(found)] = node
+            found += (labels[node] != theirs[node]) & (present[node] > 0)
+        stops[axis + 1] = found
+    first, second = np.empty(found + 1, np.int32), np.empty(found + 1, np.int32)
+    # Most edges repeat a recent pair, and a small table of those keeps the list short.
+    recent, places, listed = np.zeros(_RECENT, np.int64), np.zeros(_RECENT, np.uint32), 0
+    for axis in range(len(steps) - 1, -1, -1):
+        theirs = labels[steps[axis] :]
+        for backwards in range(stops[axis + 1] - 1, stops[axis] - 1, -1):
+            at = np.uint64(backwards)
+            a, b = np.int64(labels[nodes[at]]), np.int64(theirs[nodes[at]])
+            slot, to = np.uint32((a * 2731 + b) & (_RECENT - 1)), np.uint64(found - listed)
+            fresh = recent[slot] != a << 32 | b
+            first[to], second[to], recent[slot] = a, b, a << 32 | b
+            pairs[at] = places[slot] = listed if fresh else places[slot]
+            listed += fresh
+    return stops, first[found + 1 - listed :], second[found + 1 - listed :]
+
+
+@kernel
+def _add_crossings(
+    stops: np.ndarray,
+    nodes: np.ndarray,
+    pairs: np.ndarray,
+    numbers: np.ndarray,
+    weights: np.ndarray,
+    steps: np.ndarray,
     chances: np.ndarray,
     context: np.ndarray,
-    shift: Triple,
     pad: Triple,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    depth, height, width = leaves.shape
-    labels, maps = leaves.ravel(), chances.reshape(MAPS, -1)
-    weights = planes.reshape(len(planes), -1)
-    steps = np.array([height * width, width, 1])[3 - len(planes) :]
-    # Pages of these that are never written take no memory.
-    nodes, cells = np.empty(planes.size + 1, np.uint32), np.empty(planes.size + 1, np.int64)
-    stops, found = np.zeros(len(planes) + 1, np.int64), 0
-    for axis in range(len(planes)):
-        for z in range(depth):
-            for y in range(height):
-                start = (z * height + y) * width
-                mine, theirs = labels[start:], labels[start + steps[axis] :]
-                present = weights[axis, start:]
-                for x in range(min(width, len(theirs))):
-                    nodes[np.uint64(found)] = start + x
-                    cells[np.uint64(found)] = _cell(context, z, y, x, shift, pad)
-                    found += (mine[x] != theirs[x]) & (present[x] > 0)
-        stops[axis + 1] = found
-    first, second = np.empty(found, np.int32), np.empty(found, np.int32)
-    for axis in range(len(planes)):
-        for at in range(stops[axis], stops[axis + 1]):
-            first[at], second[at] = labels[nodes[at]], labels[np.uint64(nodes[at] + steps[axis])]
-    first, second, border_of = distinct_pairs(count + 1, first, second)
-    sums = np.zeros((len(first), BORDER_COLUMNS), np.float32)
-    for axis in range(len(planes)):
-        for at in range(stops[axis], stops[axis + 1]):
-            border, here, there = (
-                np.uint32(border_of[at]),
-                nodes[at],
-                np.uint64(nodes[at] + steps[axis]),
-            )
+    shift: Triple,
+    sums: np.ndarray,
+) -> None:
+    _, _, height, width = chances.shape
+    maps = chances.reshape(MAPS, -1)
+    for axis in range(len(steps)):
+        line = contexts = -width
+        for at in range(np.uint64(stops[axis]), np.uint64(stops[axis + 1])):
+            border = np.uint32(numbers[np.uint32(len(numbers) - 1 - pairs[at])])
+            here, there = nodes[at], np.uint64(nodes[at] + steps[axis])
+            if here >= line + width:
+                row = here // width
+                line, contexts = (
+                    row * width,
+                    _first_cell(context, row // height, row % height, shift, pad),
+                )
             sums[border, LENGTH] += 1
             sums[border, LIKENESS] += weights[axis, here]
             sums[border, UPRIGHT] += axis == 0
@@ -164,8 +202,8 @@ def _border_sums(
             strength = max(maps[NEAR, here], maps[NEAR, there])
             sums[border, STRENGTH_SQUARED] += strength * strength
             sums[border, np.uint32(STRENGTHS + min(np.sqrt(strength) * 8, 7))] += 1
-            add_lanes(sums, border * BORDER_COLUMNS + BORDER_CONTEXT, context, cells[at], LANES)
-    return first, second, sums
+            cell = contexts + ((here - line) >> shift[2]) * LANES
+            add_lanes(sums, border * BORDER_COLUMNS + BORDER_CONTEXT, context, cell, LANES)
 
 
 @kernel

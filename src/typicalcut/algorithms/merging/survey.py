@@ -1,6 +1,7 @@
 """From pixels to the first graph of regions."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,17 +10,30 @@ from typicalcut.algorithms.affinities import ColorGraph, neighbourhood
 from typicalcut.algorithms.merging.basins import basins
 from typicalcut.algorithms.merging.feature_cues import feature_sums
 from typicalcut.algorithms.merging.sums import Regions, first_regions
-from typicalcut.algorithms.network.contours import OBJECT, ON, THICK, cell_shape, look, to_pixels
+from typicalcut.algorithms.network.contours import (
+    OBJECT,
+    ON,
+    THICK,
+    Band,
+    cell_shape,
+    look,
+    texture_bands,
+    to_pixels,
+)
 from typicalcut.algorithms.network.features import FeatureMap
-from typicalcut.algorithms.network.tensor import Layer, Runner
+from typicalcut.algorithms.network.tensor import Layer, Runner, Tensor
 from typicalcut.algorithms.network.whitening import Whitening
 from typicalcut.foundations.adjacency import plain_grid
 from typicalcut.foundations.graph import GridGraph
+from typicalcut.foundations.parallel import run_all, spans
 from typicalcut.foundations.partition import components
 from typicalcut.foundations.pixels import Picture
 
 _ALIKE = 8.0  # a difference per channel at which two pixels count as half alike
 _SURE_OBJECT = 0.75
+_WORTH_A_THREAD = 1 << 15  # pixels
+# The texture is the largest tensor. Past this many pixels it is made twice, rather than kept.
+_KEPT_TEXTURE = 1 << 20
 
 
 class Surveyor(NamedTuple):
@@ -45,8 +59,8 @@ class Surveyor(NamedTuple):
         pixels, mask = picture
         shape = (1, *picture.shape)[-3:]
         values = self.whitening(pixels).reshape(*shape, -1)
-        sight = look(self.layers, values, self.spacing, Runner(workers), features)
-        maps = to_pixels(sight.maps, values.shape[:3], self.spacing)
+        workers = workers if math.prod(shape) >= _WORTH_A_THREAD else 1
+        maps, textures, context = self._look(values, workers, features)
         near = neighbourhood(picture.shape, 1, self.spacing)
         if self.smallest_object is None:
             maps[OBJECT] = 0
@@ -56,25 +70,37 @@ class Surveyor(NamedTuple):
         epsilon = _ALIKE * pixels.shape[-1]
         planes = ColorGraph(Picture(pixels, mask), near, epsilon).planes()
         likeness = GridGraph(np.multiply(planes, epsilon, out=planes), near.offsets, mask)
-        slopes = planes if self.follows_steps else np.sign(planes)
         # The network says nothing of boundaries between thick slices; those are the judge's.
-        if thick := [axis for axis, size in enumerate(self.spacing) if size >= THICK]:
-            slopes = slopes.copy()
-            slopes[thick] = 0
-        leaves, count = basins(
-            maps[ON].reshape(picture.shape), GridGraph(slopes, near.offsets, mask)
-        )
+        axes = [axis for axis, size in enumerate(self.spacing) if size < THICK]
+        leaves, count = basins(maps[ON].reshape(picture.shape), likeness, axes, self.follows_steps)
         if split:
             leaves, count = split(leaves, count)
-        chances = _logistic(maps)
-        cell = cell_shape(self.spacing)
+        flat = maps.ravel()
+        parts = spans(len(flat), len(flat) // (4 * _WORTH_A_THREAD))
+        run_all(lambda span: _logistic(flat[slice(*span)]), parts, workers)
+        leaves, cell = leaves.reshape(shape), cell_shape(self.spacing)
         regions = first_regions(
-            leaves.reshape(shape), count, values, chances, likeness, sight, cell, workers
+            leaves, count, values, maps, likeness, textures, context, cell, workers
         )
+        leaves = leaves.reshape(picture.shape)
         if features is not None:
-            sums = feature_sums(features, leaves.reshape(picture.shape), count)
-            regions = regions._replace(features=sums)
-        return leaves.reshape(picture.shape), regions
+            regions = regions._replace(features=feature_sums(features, leaves, count))
+        return leaves, regions
+
+    def _look(
+        self, values: np.ndarray, workers: int, features: FeatureMap | None
+    ) -> tuple[np.ndarray, Iterable[Band], Tensor]:
+        """The network's log-odds at each pixel, its texture and its context."""
+        shape = values.shape[:3]
+        keep = math.prod(shape) <= _KEPT_TEXTURE
+        cells, texture, context = look(
+            self.layers, values, self.spacing, Runner(workers), features, keep
+        )
+        maps = to_pixels(cells, shape, self.spacing, workers)
+        if texture is not None:
+            return maps, [Band((0, shape[0], 0, shape[1]), texture.data, texture.pad)], context
+        first = self.layers[features is not None]
+        return maps, texture_bands(first, values, self.spacing), context
 
 
 def _logistic(log_odds: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ It works on cells of 2×2 pixels, goes down three more halvings for context, and
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from typicalcut.algorithms.network.kernels import Triple
 from typicalcut.algorithms.network.optimiser import random_layer
 from typicalcut.algorithms.network.tensor import Layer, Runner, Tensor
 from typicalcut.foundations.lanes import LANES
+from typicalcut.foundations.parallel import run_all
 
 # Each pixel gets the log-odds of a boundary within each of these distances, and of an object.
 REACHES = (0, 2, 6)
@@ -23,14 +25,23 @@ THICK = 2  # in units of the smallest spacing; boundaries across coarser axes ar
 WIDE, NARROW = 2 * LANES, LANES
 _HALVINGS = 4
 HINT_SHAPE = (1, 3, 3, HINTS, WIDE)  # a network with pretrained features starts with this layer
+_BAND_PIXELS = 1 << 16
 
 
 class Sight(NamedTuple):
     """What the network saw, by cell."""
 
     maps: Tensor  # MAPS log-odds for each pixel of the cell in turn
-    texture: Tensor  # the first layer's responses
+    texture: Tensor | None  # the first layer's responses
     context: Tensor  # the last hidden layer's
+
+
+class Band(NamedTuple):
+    """Some slices of a volume or rows of a picture, and a tensor that covers their cells."""
+
+    box: tuple[int, int, int, int]  # the start and stop along z, then along y
+    data: np.ndarray
+    origin: Triple  # where in `data` the whole picture's first cell would be
 
 
 def halvings(spacing: Sequence[float]) -> list[Triple]:
@@ -83,6 +94,7 @@ def look(
     spacing: Sequence[float],
     runner: Runner,
     pretrained: FeatureMap | None = None,
+    keep_texture: bool = True,
 ) -> Sight:
     """Run the network on float32 `values` of shape (z, y, x, channels)."""
     layer = iter(layers)
@@ -98,12 +110,35 @@ def look(
         halved = runner.resample(scales[-1], shape, (-z, -y, -x), 0.5 ** (z + y + x), hints)
         hints = None  # They are at the scale of the first halving.
         scales.append(runner.convolve(runner.convolve(halved, next(layer)), next(layer)))
-    texture, features = scales[0], scales.pop()
+    texture, features = scales[0] if keep_texture else None, scales.pop()
     while changes:
-        finer = scales.pop() if len(changes) > 1 else runner.convolve(texture, next(layer))
-        joined = runner.resample(features, finer.shape, changes.pop(), 1.0, base=finer)
-        features = runner.convolve(joined, next(layer))
+        # Each tensor is let go as soon as it can be, as these set the peak of memory.
+        finer = scales.pop() if len(changes) > 1 else runner.convolve(scales.pop(), next(layer))
+        finer = runner.resample(features, finer.shape, changes.pop(), 1.0, base=finer)
+        features = runner.convolve(finer, next(layer))
+        del finer
     return Sight(runner.convolve(features, next(layer), rectify=False), texture, features)
+
+
+def texture_bands(layer: Layer, values: np.ndarray, spacing: Sequence[float]) -> Iterator[Band]:
+    """The first `layer`'s responses again, a band at a time."""
+    axis, (depth, height) = 3 - len(spacing), values.shape[:2]
+    cell = cell_shape(spacing)[axis]
+    for start, stop in _bands(values.shape[:3], axis, 8 * cell):
+        first = max(start - cell, 0)
+        seen = values[(slice(None),) * axis + (slice(first, stop + cell),)]
+        texture = Runner().convolve(to_cells(seen, spacing), layer)
+        (z, y, x), skipped = texture.pad, first // cell
+        if axis:
+            yield Band((0, depth, start, stop), texture.data, (z, y - skipped, x))
+        else:
+            yield Band((start, stop, 0, height), texture.data, (z - skipped, y, x))
+
+
+def _bands(shape: tuple[int, ...], axis: int, unit: int) -> list[tuple[int, int]]:
+    """Spans along `axis` that fit in the cache, in multiples of `unit`."""
+    step = unit * max(1, _BAND_PIXELS * shape[axis] // math.prod(shape) // unit)
+    return [(start, min(start + step, shape[axis])) for start in range(0, shape[axis], step)]
 
 
 def to_cells(values: np.ndarray, spacing: Sequence[float], channels: int = 0) -> Tensor:
@@ -112,28 +147,38 @@ def to_cells(values: np.ndarray, spacing: Sequence[float], channels: int = 0) ->
     z, y, x = (-(-length // size) for length, size in zip(values.shape, cell, strict=False))
     channels = max(channels, math.prod(cell) * values.shape[3])
     tensor = Tensor.zeros((z, y, x), (int(len(spacing) == 3), 1, 1), channels)
-    for pixels, slots in _cell_slots(values, tensor, cell):
+    for pixels, slots in _cell_slots(values, tensor.values, cell):
         _copy(pixels, slots)
     return tensor
 
 
-def to_pixels(maps: Tensor, shape: tuple[int, ...], spacing: Sequence[float]) -> np.ndarray:
+def to_pixels(
+    maps: Tensor, shape: tuple[int, ...], spacing: Sequence[float], workers: int = 1
+) -> np.ndarray:
     """The network's maps as (MAPS, z, y, x)."""
     values = np.empty((MAPS, *shape), np.float32)
-    for pixels, slots in _cell_slots(np.moveaxis(values, 0, -1), maps, cell_shape(spacing)):
-        _copy(slots, pixels)
+    axis, cell = 3 - len(spacing), cell_shape(spacing)
+
+    def copy(span: tuple[int, int]) -> None:
+        before = (slice(None),) * axis
+        band = values.transpose(1, 2, 3, 0)[(*before, slice(*span))]
+        cells = maps.values[(*before, slice(span[0] // cell[axis], None))]
+        for pixels, slots in _cell_slots(band, cells, cell):
+            _copy(slots, pixels)
+
+    run_all(copy, _bands(shape, axis, cell[axis]), workers)
     return values
 
 
 def _cell_slots(
-    values: np.ndarray, cells: Tensor, cell: Triple
+    values: np.ndarray, cells: np.ndarray, cell: Triple
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """For each place in a cell, views of its pixels and of the channels that hold them."""
     channels = values.shape[3]
-    for slot, (z, y, x) in enumerate(np.ndindex(cell)):
+    for slot, (z, y, x) in enumerate(product(*map(range, cell))):
         pixels = values[z :: cell[0], y :: cell[1], x :: cell[2]]
         depth, height, width, _ = pixels.shape
-        yield pixels, cells.values[:depth, :height, :width, slot * channels : (slot + 1) * channels]
+        yield pixels, cells[:depth, :height, :width, slot * channels : (slot + 1) * channels]
 
 
 def _copy(source: np.ndarray, target: np.ndarray) -> None:
