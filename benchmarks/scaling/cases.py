@@ -225,7 +225,7 @@ CASES = {
     "command/outputs": Case(N, in_folder(s.photo, ".jpg"), command(OUTPUTS)),
     "command/volume": Case(N, in_folder(volume, ".tif"), command(OUTPUTS)),
     "command/million": Case(
-        N // 2, in_folder(s.noise), command(OUTPUTS + " --model paper --min-size 0 --level 0")),
+        N // 2, in_folder(s.noise), command(OUTPUTS + " --model paper --min-size 1 --level 0")),
     "command/learn": Case(
         N, in_files(s.nuclei), command("learn {} {} -o {out}.json --background 0 --steps 50")),
     "command/evaluate": Case(N, in_files(s.two_labellings), command("evaluate {} {}")),
