@@ -11,7 +11,7 @@ from scipy import ndimage, sparse
 
 import typicalcut as tc
 from typicalcut.algorithms.merging.evidence import RegionEvidence
-from typicalcut.algorithms.merging.resizing import redrawn
+from typicalcut.algorithms.resizing.pyramid import redrawn
 from typicalcut.cli.main import main
 from typicalcut.foundations.hierarchy import Hierarchy
 

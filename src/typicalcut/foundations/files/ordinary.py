@@ -5,7 +5,7 @@ import struct
 
 import cv2
 import numpy as np
-from PIL import Image
+from PIL import Image, UnidentifiedImageError
 
 from typicalcut.foundations.checks import IN_TILES
 from typicalcut.foundations.files.raster import Raster, resolve_alpha, turn_upright
@@ -38,7 +38,7 @@ def _read_header(data: bytes) -> Image.Image:
         header = Image.open(io.BytesIO(data), formats=_FORMATS)
         # Checking PNG checksums here names the damage, where libpng would print to stderr.
         header.verify()
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise ValueError(
             "it is not a PNG, JPEG, TIFF, WebP, BMP, GIF, PNM, JPEG 2000 or .npy file, "
             "or its header is truncated or damaged"

@@ -85,9 +85,8 @@ def train(
     def report_round(done: int, rounds: int) -> None:
         report(f"regions: round {done + 1} of {rounds}")
 
-    return surveyor, as_stored(
-        teach(lesson, schedule.views, schedule.objective, workers, report_round)
-    )
+    judge = teach(lesson, schedule.views, schedule.objective, workers, report_round)
+    return surveyor, as_stored(judge)
 
 
 def _astray(lesson: Lesson) -> float:

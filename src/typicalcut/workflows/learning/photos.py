@@ -11,9 +11,9 @@ from scipy.optimize import isotonic_regression
 
 from typicalcut.algorithms.merging.cues import cue_count
 from typicalcut.algorithms.merging.objectives import FROM_MANY_IMAGES
-from typicalcut.algorithms.merging.resizing import pyramid
 from typicalcut.algorithms.network.patches import Scene, Variation, random_patch
 from typicalcut.algorithms.preparing import filled, well_exposed
+from typicalcut.algorithms.resizing.pyramid import pyramid
 from typicalcut.foundations.metrics.boundaries import TOLERANCE_PER_DIAGONAL
 from typicalcut.foundations.metrics.outlines import outline
 from typicalcut.foundations.parallel import run_all

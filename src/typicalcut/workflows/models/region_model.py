@@ -13,7 +13,6 @@ from typicalcut.algorithms.merging import judge
 from typicalcut.algorithms.merging.cues import cue_count
 from typicalcut.algorithms.merging.evidence import RegionEvidence
 from typicalcut.algorithms.merging.levels import Merges, merge_all
-from typicalcut.algorithms.merging.resizing import enlarged, pyramid, redrawn
 from typicalcut.algorithms.merging.sums import MAP_SUMS, SIZE, Regions
 from typicalcut.algorithms.merging.survey import Surveyor
 from typicalcut.algorithms.network.contours import HINT_SHAPE, OBJECT, layer_shapes
@@ -22,6 +21,7 @@ from typicalcut.algorithms.network.tensor import Layer
 from typicalcut.algorithms.network.whitening import Whitening
 from typicalcut.algorithms.preparing import as_three_channels, filled, normalised, well_exposed
 from typicalcut.algorithms.pretrained.encoder import Encoder
+from typicalcut.algorithms.resizing.pyramid import enlarged, pyramid, redrawn
 from typicalcut.foundations.checks import relative_spacing
 from typicalcut.foundations.hierarchy import Hierarchy, spanning_hierarchy
 from typicalcut.foundations.pixels import Picture

@@ -7,9 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from typicalcut.algorithms.merging import resizing
-from typicalcut.algorithms.merging.shrinking import footprint, shrink_window
 from typicalcut.algorithms.preparing import measure_stretch
+from typicalcut.algorithms.resizing.pyramid import (
+    enlarge,
+    enlarged,
+    nearest,
+    pyramid_shapes,
+    shrunk,
+)
+from typicalcut.algorithms.resizing.windows import footprint, shrink_window
 from typicalcut.foundations.adjacency import connected_pieces, distinct_pairs, touching_pairs
 from typicalcut.foundations.labels import label_table
 from typicalcut.foundations.pixels import Picture
@@ -66,13 +72,13 @@ class _Pyramid(NamedTuple):
 def photo_in_tiles(
     model: RegionModel, source: Source, footing: Footing, shelf: Shelf, request: Request
 ) -> Outcome:
-    shapes = resizing.pyramid_shapes(source.shape, PHOTO_AREA, request.spacing)
+    shapes = pyramid_shapes(source.shape, PHOTO_AREA, request.spacing)
     is_large = [math.prod(shape) > _TILES_HELD * SIDES[2] ** 2 for shape in shapes[:-1]]
     held = sum(is_large)
     pyramid = _Pyramid(model, footing.exposed(measure_stretch), request, shapes[: held + 1])
-    copies = resizing.shrunk(_held_copy(pyramid, source, shelf), shapes[held + 1 :])
+    copies = shrunk(_held_copy(pyramid, source, shelf), shapes[held + 1 :])
     coarse, _, rounds = model.merged(Picture(copies[-1], None), 0, source.workers)
-    leaves = resizing.enlarged(coarse.leaves, copies, source.workers)
+    leaves = enlarged(coarse.leaves, copies, source.workers)
 
     tiles = [
         tile._replace(window=pyramid.footprints(pyramid.voters(tile)[-1])[0])
@@ -114,9 +120,9 @@ def _part(pyramid: _Pyramid, shelf: Shelf, tile: Tile, pixels: np.ndarray) -> Pa
         lines = []
         for axis, above in enumerate(boxes[fine + 1]):
             sides = shapes[fine + 1][axis], shapes[fine][axis]
-            closest, weights = resizing.nearest(*sides, boxes[fine][axis])
+            closest, weights = nearest(*sides, boxes[fine][axis])
             lines.append((closest - np.uint32(above.start), weights))
-        leaves = resizing.enlarge(leaves, copies[fine + 1], copies[fine], lines[0], lines[1], 1)
+        leaves = enlarge(leaves, copies[fine + 1], copies[fine], lines[0], lines[1], 1)
 
     tile = tile._replace(window=boxes[0])
     core = np.ascontiguousarray(leaves[tile.inner])

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from typicalcut.algorithms.merging.resizing import shrunk
+from typicalcut.algorithms.resizing.pyramid import shrunk
 from typicalcut.foundations.compiling import kernel
 
 Box = tuple[slice, ...]

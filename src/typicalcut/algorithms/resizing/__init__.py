@@ -1,0 +1,1 @@
+"""Shrinking a photo to the size that a model works at, and enlarging its labels."""
