@@ -1,10 +1,13 @@
 """The command, run in this process."""
 
+import ctypes
 import errno
 import logging
 import os
+import signal
 import subprocess
 import sys
+import time
 import warnings
 from pathlib import Path
 
@@ -15,7 +18,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 import typicalcut as tc
-from typicalcut.cli import outputs
+from typicalcut.cli import outputs, stopping
 from typicalcut.cli.main import main
 from typicalcut.cli.naming import RECORDS_FOLDER, Source, name_results
 from typicalcut.cli.results import Origin, Results
@@ -211,6 +214,21 @@ def test_labels_too_many_for_png_replace_it_with_a_tiff():
     write("a", labels * 0, labels)
     assert listing(".") == ["a.labels.tif", "a.overlay.png"]
     assert_array_equal(tc.read_labels("a.labels.tif"), labels)
+
+
+def test_a_strip_too_long_for_png_is_written_as_tiff():
+    labels = np.ones((1, 1_000_001), np.int32)
+    written = write("a", labels.astype(np.uint8), labels)
+    assert [tc.read_image(path).shape for path in written] == [labels.shape, (*labels.shape, 3)]
+
+
+def test_ctrl_c_is_not_dropped_while_compiling():
+    inside = {"__name__": "llvmlite.binding.engine", "signal": signal}
+    callback = ctypes.CFUNCTYPE(None)(eval("lambda: signal.raise_signal(signal.SIGTERM)", inside))
+    with pytest.raises(KeyboardInterrupt), stopping.as_interruption():
+        callback()
+        for _ in range(3000):
+            time.sleep(0.01)
 
 
 def test_volumes_are_written_as_stacks():

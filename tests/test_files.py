@@ -197,6 +197,26 @@ def test_oversized_pictures_are_refused_from_the_header(tmp_path, monkeypatch):
             read_image(path)
 
 
+@pytest.mark.filterwarnings("error")
+def test_pillows_own_limit_does_not_apply(tmp_path, monkeypatch):
+    path = save(tmp_path / "a.png", noise(9, 9) > 99)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10)
+    assert read_image(path).shape == read_labels(path).shape == (9, 9)
+
+
+def test_what_a_tiff_lacks_is_not_filled_with_black(tmp_path):
+    path = tmp_path / "a.tif"
+    tifffile.imwrite(path, noise(5, 16, 16), ome=True, metadata={"axes": "ZYX"})
+    tifffile.tiffcomment(path, tifffile.tiffcomment(path).replace('SizeZ="5"', 'SizeZ="9"'))
+    with pytest.raises(ValueError, match="planes that it lists are missing"):
+        read_image(path)
+    tifffile.imwrite(path, noise(32, 32), tile=(16, 16), compression="zlib", metadata=None)
+    with tifffile.TiffFile(path, mode="r+") as tiff:
+        tiff.pages[0].tags["ImageLength"].overwrite(64)
+    with pytest.raises(ValueError, match="fewer strips or tiles"):
+        read_image(path)
+
+
 def test_png_suite_matches_another_decoder(shared_data):
     paths = sorted((shared_data / "formats/png").glob("*.png"))
     assert paths
@@ -315,13 +335,16 @@ def test_writing_respects_links_modes_and_special_files(tmp_path):
 
 
 @pytest.mark.parametrize("count", [1, 3])
-def test_bsds_ground_truth(tmp_path, caplog, count):
+def test_bsds_ground_truth(tmp_path, count):
     people = noise(count, 5, 7, dtype=np.uint16)
     cells = np.array([{"Boundaries": one > 9, "Segmentation": one} for one in people])
     savemat(tmp_path / "a.mat", {"groundTruth": cells, "picture": noise(5, 7)})
     assert_array_equal(read_labellings(tmp_path / "a.mat"), people)
-    assert_array_equal(read_labels(tmp_path / "a.mat"), people[0])
-    assert ("holds 3 labellings" in caplog.text) == (count == 3)
+    if count == 1:
+        assert_array_equal(read_labels(tmp_path / "a.mat"), people[0])
+    else:
+        with pytest.raises(ValueError, match="holds 3 labellings"):
+            read_labels(tmp_path / "a.mat")
 
 
 @pytest.mark.parametrize("shape", [(5, 7), (5, 7, 3)])
@@ -339,6 +362,7 @@ def test_the_only_image_in_a_mat_file(tmp_path, shape):
         ({"a": np.eye(3)}, lambda data: data[:-20], "truncated"),
         ({"a": np.eye(3)}, lambda data: b"", "truncated"),
         ({"a": np.eye(3)}, lambda data: data[:124] + b"\0\2IM", "-v7"),
+        ({"a": {"b": 1}}, lambda data: data[:160] + b"\0\x20\0\0" * 2 + data[168:], "the limit"),
     ],
 )
 def test_bad_mat_files_are_named(tmp_path, variables, spoil, message):

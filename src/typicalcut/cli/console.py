@@ -66,7 +66,8 @@ def describe(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     if isinstance(error, MemoryError):
-        return "not enough memory"
+        # NumPy's own message is about an array that the user never saw.
+        return (type(error) is MemoryError and str(error)) or "not enough memory"
     if isinstance(error, ValueError | TypeError | OSError | ModuleNotFoundError):
         return str(error)
     return f"{type(error).__name__}: {error}"

@@ -10,7 +10,7 @@ from typicalcut.cli import console
 from typicalcut.foundations import drawing
 from typicalcut.foundations.files.labels import PNG_MAX_LABEL, encode_labels
 from typicalcut.foundations.files.raster import Spacing
-from typicalcut.foundations.files.writing import encode_png, encode_tiff
+from typicalcut.foundations.files.writing import PNG_MAX_SIDE, encode_png, encode_tiff
 from typicalcut.foundations.measurements import measure_segments
 
 
@@ -25,14 +25,16 @@ def encode_results(
     confidence: np.ndarray | None = None,
 ) -> dict[str, bytes]:
     """Return the labels, the overlay and whatever else is asked for, by their endings."""
-    suffix = ".tif" if labels.ndim == 3 or labels.max() > PNG_MAX_LABEL else ".png"
+    fits_png = labels.ndim == 2 and max(labels.shape) <= PNG_MAX_SIDE
+    suffix = ".png" if fits_png and labels.max() <= PNG_MAX_LABEL else ".tif"
     files = {f".labels{suffix}": encode_labels(labels, suffix, spacing)}
 
     def add_picture(kind: str, picture: np.ndarray) -> None:
-        if labels.ndim == 2:
+        if fits_png:
             files[f".{kind}.png"] = encode_png(picture)
         else:
-            files[f".{kind}.tif"] = encode_tiff(picture, "ZYXS"[: picture.ndim], spacing)
+            axes = "ZYXS"[3 - labels.ndim :][: picture.ndim]
+            files[f".{kind}.tif"] = encode_tiff(picture, axes, spacing)
 
     add_picture("overlay", drawing.overlay(image, labels))
     if boundaries is not None:

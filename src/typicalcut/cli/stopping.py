@@ -1,24 +1,41 @@
 """Ctrl-C, and the signals that mean the same: from `kill`, a job scheduler or a closed terminal."""
 
+import _thread
+import math
 import signal
 import threading
+import time
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from types import FrameType
 from typing import Any
 
-_ENDINGS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+_SIGNALS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+_ECHO_SECONDS = 0.2
+_RETRY_SECONDS = 0.01
 
 
 def as_interruption() -> AbstractContextManager[None]:
-    """Make the other signals raise KeyboardInterrupt too, unless `nohup` has set them aside."""
-    numbers = [number for number in _ENDINGS if signal.getsignal(number) == signal.SIG_DFL]
+    """Make each of the signals raise KeyboardInterrupt, unless `nohup` has set it aside."""
+    usual = signal.SIG_DFL, signal.default_int_handler
+    last = -math.inf
 
-    def interrupt(number: int, _: object) -> None:
-        for each in numbers:  # `timeout` and shells send theirs twice.
-            signal.signal(each, signal.SIG_IGN)
-        raise KeyboardInterrupt(number)
+    def interrupt(number: int, frame: FrameType | None) -> None:
+        nonlocal last
+        if _is_in_compiler(frame):
+            threading.Timer(_RETRY_SECONDS, _thread.interrupt_main, [number]).start()
+        elif time.monotonic() > last + _ECHO_SECONDS:  # `timeout` and shells send theirs twice.
+            last = time.monotonic()
+            raise KeyboardInterrupt(number)
 
-    return _handled(numbers, interrupt)
+    return _handled([number for number in _SIGNALS if signal.getsignal(number) in usual], interrupt)
+
+
+def _is_in_compiler(frame: FrameType | None) -> bool:
+    """LLVM calls back into Python, where an exception would be printed and dropped."""
+    modules = (each.f_globals.get("__name__", "") for each, _ in traceback.walk_stack(frame))
+    return any(module.startswith("llvmlite.binding") for module in modules)
 
 
 def at_once() -> AbstractContextManager[None]:

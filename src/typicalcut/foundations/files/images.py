@@ -8,7 +8,7 @@ import numpy as np
 
 from typicalcut.foundations.checks import guess_channel_axis, node_shape
 from typicalcut.foundations.files.ordinary import decode_ordinary
-from typicalcut.foundations.files.raster import Raster, check_size
+from typicalcut.foundations.files.raster import Raster, check_size, out_of_memory
 
 IMAGE_SUFFIXES = frozenset(
     {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff", ".webp", ".bmp", ".gif"}
@@ -67,7 +67,7 @@ def read_raster(path: str | os.PathLike[str], *, stored_values: bool = False) ->
     try:
         raster = _decode(path, signature, stored_values)
     except MemoryError:
-        raise
+        raise out_of_memory(path) from None
     except Exception as error:
         # Decoders raise almost any type on bad data. A plain ValueError explains itself.
         cause = error if type(error) is ValueError else f"it is truncated or damaged ({error})"
@@ -137,7 +137,7 @@ def _decode(path: Path, signature: bytes, stored_values: bool) -> Raster:
         from typicalcut.foundations.files.tiff import decode_tiff  # slow to import
 
         return decode_tiff(path, stored_values=stored_values)
-    return decode_ordinary(path.read_bytes(), stored_values=stored_values)
+    return decode_ordinary(path, stored_values=stored_values)
 
 
 def _decode_npy(path: Path) -> Raster:

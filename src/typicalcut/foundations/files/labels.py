@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -29,8 +28,7 @@ def read_labels(path: str | os.PathLike[str]) -> np.ndarray:
     ----------
     path : path
         A grey image gives its values and a palette image its indices. In a colour image
-        black is 0 and the other colours are numbered from 1 in scan order. A .mat file with
-        several people's labels gives the first person's; `read_labellings` gives them all.
+        black is 0 and the other colours are numbered from 1 in scan order.
         A folder holds one mask per object, itself or in its sub-folder `masks`. They are
         numbered from 1 by name, and where they overlap the smaller one wins.
 
@@ -43,13 +41,13 @@ def read_labels(path: str | os.PathLike[str]) -> np.ndarray:
     ------
     ValueError
         If the file is damaged, holds fractions, or is in a lossy format such as JPEG.
+        Also if it holds several people's labels, which `read_labellings` reads.
     """
     first, *others = read_labellings(path)
     if others:
-        logging.getLogger("typicalcut").warning(
-            "%s holds %d labellings; this is the first, and read_labellings gives them all",
-            path,
-            1 + len(others),
+        raise ValueError(
+            f"{path} holds {1 + len(others)} labellings, where one is needed; "
+            "read_labellings gives them all"
         )
     return first
 
@@ -72,7 +70,7 @@ def read_labellings(path: str | os.PathLike[str]) -> list[np.ndarray]:
     raster = None if is_matlab else read_lossless(path, stored_values=True)
     with blaming(f"cannot read {path} as labels"):
         if raster is None:
-            return [_as_integers(labels) for labels in decode_matlab(Path(path).read_bytes())]
+            return [_as_integers(labels) for labels in decode_matlab(Path(path))]
         if raster.channel_axis is None or _is_npy_volume(path, raster.pixels):
             return [_as_integers(raster.pixels)]
         return [_as_integers(_labels_from_colors(raster.pixels))]

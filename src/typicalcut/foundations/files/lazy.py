@@ -10,6 +10,7 @@ import zarr
 from typicalcut.foundations.checks import guess_channel_axis
 from typicalcut.foundations.files.raster import Spacing
 from typicalcut.foundations.files.spacing import in_one_unit, read_tiff_spacing
+from typicalcut.foundations.files.tiff import check_complete
 
 
 class LazyRaster(NamedTuple):
@@ -65,6 +66,7 @@ def _open_zarr(path: Path) -> LazyRaster:
 
 def _open_tiff(path: Path) -> LazyRaster:
     with tifffile.TiffFile(path) as tiff:
+        check_complete(tiff)
         series = tiff.series[0]
         page = series.keyframe
         is_jpeg = page.compression == tifffile.COMPRESSION.JPEG

@@ -2,26 +2,35 @@
 
 import io
 import struct
+from pathlib import Path
+from typing import BinaryIO
 
 import cv2
 import numpy as np
-from PIL import Image, UnidentifiedImageError
+from PIL import Image
 
-from typicalcut.foundations.checks import IN_TILES
+from typicalcut.foundations.checks import IN_TILES, node_shape
 from typicalcut.foundations.files.raster import Raster, resolve_alpha, turn_upright
 
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "WEBP", "JPEG2000")
+_PREFIX_BYTES = 16
 _EXIF_ORIENTATION = 0x0112
 # Pillow does not report these two fields, which sit at fixed places in every PNG.
 _PNG_DEPTH_AT, _PNG_COLOR_TYPE_AT = 24, 25
 _PNG_GREY, _PNG_GREY_ALPHA = 0, 4
 
 
-def decode_ordinary(data: bytes, *, stored_values: bool) -> Raster:
+def decode_ordinary(path: Path, *, stored_values: bool) -> Raster:
     """Decode a picture; `stored_values` keeps palette indices and 1 to 4-bit numbers."""
-    header = _read_header(data)
+    with path.open("rb") as file:
+        header = _open(file)
+        node_shape("image", header.size)
+        # Checking PNG checksums here names the damage, where libpng would print to stderr.
+        header.verify()
+        file.seek(0)
+        data = file.read()
     if stored_values and header.mode in ("P", "1"):
-        pixels = np.array(Image.open(io.BytesIO(data), formats=_FORMATS))
+        pixels = np.array(_open(io.BytesIO(data)))
     else:
         pixels = _decode_colors(data)
         if header.format == "PNG":
@@ -33,24 +42,34 @@ def decode_ordinary(data: bytes, *, stored_values: bool) -> Raster:
     return Raster(pixels, -1 if pixels.ndim == 3 else None, _lossy_format(header, data))
 
 
-def _read_header(data: bytes) -> Image.Image:
+def _open(file: BinaryIO) -> Image.Image:
+    """`Image.open`, without its warning and its limit on size, which is lower than ours."""
+    prefix = file.read(_PREFIX_BYTES)
+    file.seek(0)
+    Image.preinit()
     try:
-        header = Image.open(io.BytesIO(data), formats=_FORMATS)
-        # Checking PNG checksums here names the damage, where libpng would print to stderr.
-        header.verify()
-    except UnidentifiedImageError:
-        raise ValueError(
-            "it is not a PNG, JPEG, TIFF, WebP, BMP, GIF, PNM, JPEG 2000 or .npy file, "
-            "or its header is truncated or damaged"
-        ) from None
-    except Image.DecompressionBombError as error:
+        for name in _FORMATS:
+            if name not in Image.OPEN:
+                Image.init()
+            reader, accepts = Image.OPEN[name]
+            if accepts and accepts(prefix):
+                return reader(file, "")
+    except Image.DecompressionBombError as error:  # The readers of GIF and WebP check too.
         raise ValueError(f"it is too large: {str(error).rstrip('.')}; {IN_TILES}") from None
-    return header
+    raise ValueError(
+        "it is not a PNG, JPEG, TIFF, WebP, BMP, GIF, PNM, JPEG 2000 or .npy file, "
+        "or its header is truncated or damaged"
+    )
 
 
 def _decode_colors(data: bytes) -> np.ndarray:
     # This is the only flag that keeps alpha. It leaves the orientation to the caller.
-    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    try:
+        pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    except cv2.error as error:
+        if error.code == cv2.Error.StsNoMem:
+            raise MemoryError from None
+        raise
     if pixels is None:
         raise ValueError("its pixel data is truncated or damaged")
     if pixels.ndim == 2:

@@ -1,6 +1,7 @@
 """What every decoder returns, and the conventions that make the formats agree."""
 
 import math
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -50,6 +51,10 @@ def check_size(shape: tuple[int, ...], dtype: np.dtype) -> None:
             f"its shape {shape} needs {size / 2**30:.1f} GiB, "
             f"over the limit of {MAX_BYTES / 2**30:g} GiB; {IN_TILES}"
         )
+
+
+def out_of_memory(path: Path) -> MemoryError:
+    return MemoryError(f"cannot read {path}: the size that it states does not fit in memory")
 
 
 def turn_upright(pixels: np.ndarray, orientation: int, row_axis: int = 0) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Decoding TIFF: its axes, and the many meanings that its samples can have."""
 
+import math
 import struct
 from pathlib import Path
 
@@ -25,7 +26,7 @@ _ALPHA = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 def decode_tiff(path: Path, *, stored_values: bool) -> Raster:
     """Decode a TIFF; `stored_values` keeps palette indices and does not invert or stretch."""
     with tifffile.TiffFile(path) as tiff:
-        _check_complete(tiff)
+        check_complete(tiff)
         page = tiff.series[0].keyframe
         orientation = page.tags.valueof("Orientation", 1)
         pixels, axes = _samples_last(*_read_series(tiff))
@@ -48,7 +49,7 @@ def decode_tiff(path: Path, *, stored_values: bool) -> Raster:
     return Raster(pixels, None, lossy_format, spacing)
 
 
-def _check_complete(tiff: tifffile.TiffFile) -> None:
+def check_complete(tiff: tifffile.TiffFile) -> None:
     """tifffile salvages what it can, which would pass off part of a stack as all of it."""
     file = tiff.filehandle
     if len(tiff.pages) == 0:
@@ -61,6 +62,10 @@ def _check_complete(tiff: tifffile.TiffFile) -> None:
         extents = zip(page.dataoffsets, page.databytecounts, strict=False)
         if not page.dataoffsets or any(start + size > file.size for start, size in extents):
             raise ValueError("it is truncated: its pixel data runs past the end of the file")
+        if len(page.dataoffsets) < math.prod(page.chunked) and not page.is_contiguous:
+            raise ValueError("it is damaged: it has fewer strips or tiles than its size needs")
+    if any(page is None for page in tiff.series[0]):
+        raise ValueError("it is incomplete: planes that it lists are missing, or their files are")
 
 
 def _read_series(tiff: tifffile.TiffFile) -> tuple[np.ndarray, str]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from typicalcut.foundations.files.raster import Spacing
 
+PNG_MAX_SIDE = 1_000_000  # libpng reads and writes no more
 # Results are signed so that the command can tell them from a user's files of the same name.
 _SIGNATURE = "typicalcut"
 _SIGNATURE_WITHIN_BYTES = 4096
@@ -19,6 +20,8 @@ _PNG_HEADER_BYTES = 33
 
 def encode_png(pixels: np.ndarray) -> bytes:
     """Encode grey or RGB pixels of 8 or 16 bits."""
+    if max(pixels.shape) > PNG_MAX_SIDE:
+        raise ValueError(f"a PNG's sides can be up to {PNG_MAX_SIDE:,} pixels; use .tif or .npy")
     if pixels.ndim == 3:
         pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
     succeeded, encoded = cv2.imencode(".png", pixels)
