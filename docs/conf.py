@@ -6,6 +6,7 @@ project = "typicalcut"
 release = typicalcut.__version__
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphinx_argparse_cli"]
 myst_heading_anchors = 3
+smartquotes_action = "D"  # Dashes only: quotes in docstrings are those of Python's strings.
 default_role = "code"
 
 autodoc_default_options = {"members": True}
