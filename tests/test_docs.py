@@ -14,9 +14,10 @@ import re
 import shlex
 import shutil
 from contextlib import chdir, redirect_stdout
-from functools import cached_property
+from functools import cached_property, partial
 from io import StringIO
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -80,7 +81,8 @@ def run_page(page):
 def walkthrough(tmp_path_factory):
     """The folder that it leaves, its variables, and what it prints."""
     folder = tmp_path_factory.mktemp("walkthrough")
-    with chdir(folder), redirect_stdout(StringIO()) as printed:
+    brief = patch.object(tc, "learn", partial(tc.learn, steps=10))  # Its command trains in full.
+    with chdir(folder), brief, redirect_stdout(StringIO()) as printed:
         return folder, run_page(WALKTHROUGH), printed.getvalue()
 
 
