@@ -17,7 +17,8 @@ from contextlib import chdir
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[1]
-GIT_URL = f"git+{CHECKOUT.as_uri()}"
+# Beside an extra, older pips refuse a URL that has no host.
+GIT_URL = CHECKOUT.as_uri().replace("file://", "git+file://localhost")
 PHOTO = CHECKOUT / "src/typicalcut/data/coffee.jpg"
 TORCH = "torch==2.13.0"  # Installed first, so that a CPU build at hand is the one taken.
 SEGMENT = ["-m", "typicalcut", "segment", "photo.tif", "-o", "results", "--redo"]
