@@ -27,7 +27,9 @@ class Batch(Generic[Outcome]):
 
     def run_in_turn(self, jobs: Mapping[Path, Callable[[], Outcome]]) -> None:
         """For long jobs, which Ctrl-C has to stop in the middle."""
-        for path, job in jobs.items():
+        for number, (path, job) in enumerate(jobs.items(), 1):
+            if len(jobs) > 1:
+                console.say(f"{path} ({number:,} of {len(jobs):,})")
             self._settle(path, job)
 
     def run_side_by_side(self, jobs: Mapping[Path, Callable[[], Outcome]], threads: int) -> None:
