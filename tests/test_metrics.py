@@ -215,3 +215,13 @@ def test_the_official_bsds_scores(shared_data, form):
     check("RI_VOI_thr", slice(1, 3), [[level.pri, level.vi] for level in scores.by_level], 1e-5)
     check("bdry", slice(7), [at["boundary_f"], *boundary(common), *boundary(own)], 0.001)
     check("bdry_thr", slice(1, 4), [boundary(level) for level in scores.by_level], 0.001)
+
+
+@pytest.mark.parametrize("mask", [lambda labels: labels > 0, lambda labels: (labels > 0) * 255.0])
+def test_a_binary_mask_is_its_separate_objects(mask):
+    labels = np.array([[1, 1, 0, 2], [0, 0, 0, 2], [3, 0, 4, 0]])
+    for pair in [(labels, mask(labels)), (mask(labels), labels)]:
+        scores = tc.metrics.compare(*pair, background=0)
+        assert (scores.instance_f1, scores.covering, scores.boundary_f) == (1, 1, 1)
+    bridged = tc.metrics.compare([[5, 5, 5, 0, 6]], [[1, 9, 1, 0, 1]], background=0, ignore=9)
+    assert bridged.instance_f1 == 1

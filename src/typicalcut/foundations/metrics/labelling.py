@@ -66,3 +66,19 @@ def as_people(
     if not people:
         raise ValueError(f"truth has nothing to score against: every pixel is {ignore}, ignored")
     return people
+
+
+def with_mask_split(labelling: Labelling, background: int | None, ignore: int | None) -> Labelling:
+    """One label on a background is a mask of many objects, so give each its own."""
+    values = labelling.values
+    is_object = (values != background) & (values != ignore)
+    if background is None or np.count_nonzero(is_object) != 1:
+        return labelling
+    from scipy import ndimage  # slow to import
+
+    segments = labelling.segments.repeat(labelling.lengths).reshape(labelling.shape)
+    islands, _ = ndimage.label(segments != labelling.segment_of(background))
+    split = as_labelling("labels", np.where(is_object[segments], len(values) + islands, segments))
+    # The objects keep their one value, which only has to differ from those two.
+    earlier = np.where(split.values < len(values), split.values, is_object.argmax())
+    return split._replace(values=values[earlier])

@@ -18,6 +18,7 @@ from typicalcut.foundations.metrics.labelling import (
     as_labelling,
     as_people,
     one_or_several,
+    with_mask_split,
 )
 from typicalcut.foundations.metrics.regions import tally_regions
 from typicalcut.foundations.metrics.scores import Scores, Tally
@@ -62,7 +63,7 @@ def compare(
     """
     scorer = Scorer(background, ignore, tolerance)
     result = as_labelling("labels", labels)
-    people = as_people(truth, result.shape, ignore)
+    (result,), people = scorer.prepared([result], truth)
     tally = tally_regions(result, people, background, ignore)
     return Scores(tally, partial(scorer.tally_boundaries, result, people))
 
@@ -135,14 +136,23 @@ class Scorer:
         self, result: Labels | Sequence[Labels], truth: Labels | Sequence[Labels], workers: int
     ) -> list[Tally]:
         """One image's counts at each level."""
-        cuts = self._cuts(result)
-        people = as_people(truth, cuts[0].shape, self.ignore)
+        cuts, people = self.prepared(self._cuts(result), truth)
         tallies = [tally_regions(cut, people, self.background, self.ignore) for cut in cuts]
         if self.boundaries:
             true = TrueBoundaries(people, self.ignore, self.tolerance)
             for tally, more in zip(tallies, run_all(true.tally, cuts, workers), strict=True):
                 tally.update(more)
         return tallies
+
+    def prepared(
+        self, cuts: list[Labelling], truth: Labels | Sequence[Labels]
+    ) -> tuple[list[Labelling], list[Labelling]]:
+        """The result's levels and the people's labellings, as they are scored."""
+        people = as_people(truth, cuts[0].shape, self.ignore)
+        return (
+            [with_mask_split(cut, self.background, None) for cut in cuts],
+            [with_mask_split(person, self.background, self.ignore) for person in people],
+        )
 
     def tally_boundaries(self, result: Labelling, people: Sequence[Labelling]) -> Tally:
         return TrueBoundaries(people, self.ignore, self.tolerance).tally(result)
