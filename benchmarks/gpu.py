@@ -8,6 +8,7 @@ import statistics
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -52,14 +53,16 @@ def measure(device, side):
     copying = 2 * source.nbytes / seconds(lambda: target.copy_(source), device)
     ten, cpu = seconds(on_device, device), seconds(on_cpu, "cpu")
     sweeping = 40 * BYTES_PER_SWEEP * side**2 / (seconds(lambda: on_device(50), device) - ten)
-    whole = seconds(lambda: tc.typical_cut(graph, max_iterations=10, device=device), device)
+    cut = partial(tc.typical_cut, graph, max_iterations=10, workers=2)
+    whole, whole_on_cpu = seconds(partial(cut, device=device), device), seconds(cut, "cpu")
     name = "the CPU" if device == "cpu" else torch.cuda.get_device_name(device)
     print(f"\n### {side}² on {name}, PyTorch {torch.__version__}\n\n| | | Target |\n|---|---|---|")
     print(f"| Copy bandwidth | {copying / 1e9:,.0f} GB/s | |")
     print(f"| Sweeps | {sweeping / 1e9:,.0f} GB/s, {sweeping / copying:.0%} of that | 50% |")
     print(f"| Ten sweeps and beliefs, CPU path on two threads | {cpu * 1e3:.3g} ms | |")
     print(f"| The same on tensors | {ten * 1e3:.3g} ms, {cpu / ten:.2f}× as fast | 50× |")
-    print(f"| `typical_cut`, with transfers and labels | {whole * 1e3:.3g} ms | |")
+    gain = f"{whole_on_cpu / whole:.2f}× as fast"
+    print(f"| `typical_cut`, with transfers and labels | {whole * 1e3:.3g} ms, {gain} | |")
     print(f"| Largest difference in p | {error:.1e} | 1e-4 |")
     return error
 

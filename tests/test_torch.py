@@ -2,6 +2,8 @@
 
 import itertools
 import pickle
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -70,6 +72,29 @@ def test_a_sweep_compiles_without_breaks():
     torch.testing.assert_close(
         whole(edges, messages, 6, 1e-8), tensors.sweep(edges, messages, 6, 1e-8)
     )
+
+
+@pytest.mark.parametrize("tracked", [False, True])
+def test_all_sweeps_share_one_compilation(tracked):
+    graphs = []
+    torch.compiler.reset()
+    sweep = torch.compile(tensors.sweep, backend=lambda graph, _: graphs.append(graph) or graph)
+    weights = random_case((2, 5, 6))[0].detach().requires_grad_(tracked)
+    edges, messages = tensors.start(weights, 6, False)
+    for _ in range(3):
+        messages = sweep(edges, messages, 6, 1e-8)
+    assert len(graphs) == 1
+
+
+@no_gpu
+def test_threads_may_share_a_gpu():
+    graphs = [random_grid((30 + n, 50 + 2 * n), 0, 2, n) for n in range(16)]
+    torch.compiler.reset()
+    with ThreadPoolExecutor(8) as pool:
+        found = pool.map(partial(tc.typical_cut, max_iterations=10, device="cuda"), graphs)
+    for graph, result in zip(graphs, found, strict=True):
+        expected = tc.typical_cut(graph, max_iterations=10).correlations.planes()
+        np.testing.assert_allclose(result.correlations.planes(), expected, atol=1e-4)
 
 
 def test_gradients_through_the_sweeps():

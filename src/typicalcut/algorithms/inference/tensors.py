@@ -5,6 +5,7 @@ the grid have g = 1, so squares that hang over it say nothing and every tensor h
 """
 
 import math
+import threading
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -29,6 +30,9 @@ series, parallel, same_segment = (
 )
 
 Sides = tuple[Tensor, Tensor, Tensor, Tensor]  # left, top, right, bottom
+
+# While one thread compiles, PyTorch refuses calls to compiled functions from the others.
+_TURN = threading.Lock()
 
 
 def present(weights: Tensor) -> Tensor:
@@ -102,7 +106,13 @@ def log_partition(edges: Tensor, messages: Sides, q: int) -> Tensor:
 
 @cache
 def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    return torch.compile(function)
+    compiled = torch.compile(function)
+
+    def in_turn(*arguments: Any) -> Any:
+        with _TURN:
+            return compiled(*arguments)
+
+    return in_turn
 
 
 def fused(function: Callable[..., Any], wanted: bool) -> Callable[..., Any]:
@@ -113,7 +123,9 @@ def fused(function: Callable[..., Any], wanted: bool) -> Callable[..., Any]:
 def start(couplings: Tensor, q: int, fuse: bool) -> tuple[Tensor, Sides]:
     """The edges' g, and messages that say nothing."""
     edges = fused(ratios, fuse)(couplings, rules.strongest_coupling(q))
-    return edges, tuple(edges.new_ones((4, *edges[..., 0, :, :].shape)))
+    # Just like those that a sweep returns, or the first sweep would be compiled on its own.
+    shape, tracked = edges[..., 0, :, :].shape, edges.requires_grad
+    return edges, tuple(edges.new_ones(shape, requires_grad=tracked) for _ in range(4))
 
 
 def after_sweeps(edges: Tensor, messages: Sides, q: int, sweeps: int, fuse: bool) -> Sides:
