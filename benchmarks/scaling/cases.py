@@ -230,7 +230,8 @@ CASES = {
         N, in_files(s.nuclei), command("learn {} {} -o {out}.json --background 0 --steps 50")),
     "command/evaluate": Case(N, in_files(s.two_labellings), command("evaluate {} {}")),
     "command/evaluate-tiny": Case(
-        100, lambda n: s.folder_of([s.cells(2500).astype("u2")] * n, ".png"),
-        command("evaluate {0} {0}")),
+        100, lambda n: tuple(
+            s.folder_of([x.astype("u2")] * n, ".png") for x in s.two_labellings(2500)),
+        command("evaluate {} {}")),
 }
 # fmt: on

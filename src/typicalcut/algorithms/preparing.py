@@ -76,7 +76,8 @@ def normalised(picture: Picture) -> Picture:
 
 def _exposed(picture: Picture, measure: Callable[[Sample], Exposure]) -> Picture:
     pixels, mask = picture
-    kept = pixels.reshape(-1, pixels.shape[-1]) if mask is None else pixels[mask]
+    rows = pixels.reshape(-1, pixels.shape[-1])
+    kept = rows if mask is None else rows.compress(mask.ravel(), axis=0)
     if not len(kept):
         return Picture(np.zeros(pixels.shape, np.uint8), mask)
     positions = sample_positions(len(kept))
@@ -85,7 +86,8 @@ def _exposed(picture: Picture, measure: Callable[[Sample], Exposure]) -> Picture
 
 
 def measure_stretch(sample: Sample) -> Stretch:
-    ordered = np.sort(sample.pixels, axis=None, kind="stable")
+    # Only for bytes is the stable sort the quicker one.
+    ordered = np.sort(sample.pixels, axis=None, stable=sample.pixels.dtype == np.uint8)
     spare = int(ordered.size * _OUTLIERS)
     low, high = float(ordered[spare]), float(ordered[-1 - spare])
     if low == high:  # Whatever there is to see is small.
@@ -179,9 +181,12 @@ def as_three_channels(picture: Picture, sample: np.ndarray | None = None) -> Pic
         return picture
     if channels == 1:
         return Picture(np.stack([pixels[..., 0]] * 3, axis=-1), mask)
+    from typicalcut.foundations.blas import one_blas_thread
+
     rows = pixels.reshape(-1, channels)
     sample = (rows[sample_positions(len(rows))] if sample is None else sample).astype(np.float64)
-    strongest = np.linalg.eigh(np.cov(sample.T, bias=True))[1][:, :-4:-1]
+    with one_blas_thread():
+        strongest = np.linalg.eigh(np.cov(sample.T, bias=True))[1][:, :-4:-1]
     # Of the ways to turn those into red, green and blue, take the nearest to the first channels.
     left, _, right = np.linalg.svd(strongest.T @ np.eye(channels, 3), full_matrices=False)
     mixing = strongest @ left @ right

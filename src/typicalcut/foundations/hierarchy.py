@@ -8,6 +8,8 @@ from typicalcut.foundations.compiling import kernel
 from typicalcut.foundations.labels import relabel
 from typicalcut.foundations.union_find import find, join_pairs, reset, unite
 
+_SPECK, _SEGMENT = 1, 2
+
 
 class Hierarchy(NamedTuple):
     """Merge k joins the regions that hold leaves `first[k]` and `second[k]`, at `levels[k]`."""
@@ -60,10 +62,19 @@ class Hierarchy(NamedTuple):
     ) -> "Hierarchy":
         """That of new `leaves`, in which touching pairs join when their `origins` here did."""
         levels = self.joining_levels(origins[first], origins[second])
-        order = np.argsort(levels, kind="stable")
+        order = rising_order(levels)
         return spanning_hierarchy(
             leaves, sizes, first[order], second[order], levels[order], min_size
         )
+
+
+def rising_order(keys: np.ndarray) -> np.ndarray:
+    """A stable `argsort` of uint32 or of float32 from 0 up, many times as fast as NumPy's."""
+    # Such a float's bits order as it does, and the position below them breaks ties.
+    pairs = np.empty((len(keys), 2), "<u4")
+    pairs[:, 0], pairs[:, 1] = np.arange(len(keys), dtype=np.uint32), keys.view(np.uint32)
+    pairs.view("<u8").ravel().sort()
+    return pairs[:, 0].astype(np.intp)
 
 
 def spanning_hierarchy(
@@ -79,26 +90,28 @@ def spanning_hierarchy(
     `sizes` counts each leaf's nodes, from leaf 0. A merge with a side under `min_size` drops
     to level 0, so that no level has such a segment.
     """
-    smaller = _smaller_sides(sizes.astype(np.int64), first, second)
-    specks = np.flatnonzero((smaller > 0) & (smaller < min_size))
-    merges = np.concatenate([specks, np.flatnonzero(smaller >= max(min_size, 1))])
+    smaller = np.zeros(len(first), np.uint8)
+    _smaller_sides(sizes.astype(np.int64), first, second, min_size, smaller)
+    specks = np.flatnonzero(smaller == _SPECK)
+    merges = np.concatenate([specks, np.flatnonzero(smaller == _SEGMENT)])
     kept = levels[merges].astype(np.float32)
     kept[: len(specks)] = 0
     return Hierarchy(leaves, len(sizes) - 1, first[merges], second[merges], kept)
 
 
 @kernel
-def _smaller_sides(sizes: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Join the pairs in order. For each, the smaller set's size, or 0 if they were one set."""
+def _smaller_sides(
+    sizes: np.ndarray, first: np.ndarray, second: np.ndarray, min_size: int, out: np.ndarray
+) -> None:
+    """Join the pairs in order. For each that joins two sets, say what kind the smaller one is."""
     parent = np.empty(len(sizes), np.int32)
     reset(parent)
-    smaller = np.zeros(len(first), np.int64)
     for pair in range(len(first)):
         a, b = find(parent, first[pair]), find(parent, second[pair])
         if a != b:
-            smaller[pair] = min(sizes[a], sizes[b])
+            smaller = min(sizes[a], sizes[b])
+            out[pair] = (smaller > 0) * (_SPECK if smaller < min_size else _SEGMENT)
             sizes[unite(parent, a, b)] = sizes[a] + sizes[b]
-    return smaller
 
 
 @kernel

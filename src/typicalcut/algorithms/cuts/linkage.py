@@ -4,12 +4,13 @@ import numpy as np
 
 from typicalcut.foundations.compiling import kernel
 from typicalcut.foundations.graph import Graph
-from typicalcut.foundations.hierarchy import Hierarchy, spanning_hierarchy
+from typicalcut.foundations.hierarchy import Hierarchy, rising_order, spanning_hierarchy
 from typicalcut.foundations.labels import label_sizes, relabel
 from typicalcut.foundations.partition import components, crossing_edges
 from typicalcut.foundations.union_find import number_sets, pool_sizes, reset, unite
 
 _HALF = np.float32(0.5)
+_ONE_BITS = np.float32(1).view(np.uint32)
 
 
 def typical_labels(correlations: Graph, min_size: int) -> np.ndarray:
@@ -64,16 +65,20 @@ def single_linkage(correlations: Graph, min_size: int) -> Hierarchy:
     """Nodes joined in order of falling p, at level 1 - p, with the typical cut at level 1/2."""
     segments = typical_labels(correlations, min_size).ravel()
     first, second, p = correlations.edges()
-    # Absorbed specks were joined early, so the levels on each side of 1/2 are held there.
-    levels = np.where(
-        segments[first] == segments[second],
-        np.minimum(1 - p, _HALF),
-        np.maximum(1 - p, np.nextafter(_HALF, np.float32(1))),
-    )
-    order = np.lexsort((-p, levels))
+    p = np.abs(p, dtype=np.float32).clip(max=1)
+    # Absorbed specks were joined early, so edges within segments go first whatever their p,
+    # and the levels on each side of 1/2 are held there.
+    between = segments[first] != segments[second]
+    order = rising_order(_ONE_BITS - p.view(np.uint32) + between * np.uint32(1 << 31))
+    first, second, levels = first[order], second[order], 1 - p[order]
+    del order
+    within, apart = np.split(levels, [len(levels) - np.count_nonzero(between)])
+    np.minimum(within, _HALF, out=within)
+    np.maximum(apart, np.nextafter(_HALF, np.float32(1)), out=apart)
     leaves = np.cumsum(segments > 0, dtype=np.int32) * (segments > 0)
     n_leaves = int(leaves.max())
-    first, second, levels = leaves[first[order]], leaves[second[order]], levels[order]
+    for nodes in (first, second):
+        relabel(nodes, leaves, nodes)
     sizes = np.ones(n_leaves + 1, np.int32)
     leaves = leaves.reshape(correlations.shape)
     return spanning_hierarchy(leaves, sizes, first, second, levels, min_size)

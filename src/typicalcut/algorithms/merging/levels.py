@@ -9,6 +9,7 @@ import numpy as np
 from typicalcut.algorithms.inference.cycles import cycle_correlations, list_triangles
 from typicalcut.algorithms.merging.sums import SIZE, Regions, merged
 from typicalcut.foundations.compiling import kernel
+from typicalcut.foundations.hierarchy import rising_order
 from typicalcut.foundations.union_find import find, number_sets, reset, unite
 
 # Neighbouring pairs share most of their cues, so messages at full strength count them twice.
@@ -51,9 +52,7 @@ def merge_levels(regions: Regions, affinities: Affinities) -> Iterator[Level]:
         offers = math.ceil(min(count, 2 * len(first)) * (_FEW[1] + along * (_MANY[1] - _FEW[1])))
         # Doubtful merges wait until the surer ones, which may change their cues, are done.
         offers = min(offers, int(np.count_nonzero(p >= p.max() - _PATIENCE)))
-        # A float's bits order as it does. With the position below them, ties break one way.
-        ranked = np.sort(p.view(np.int32).astype(np.int64) << 32 | np.arange(len(p)))
-        chosen, groups = _choose(regions.sums, first, second, ranked, offers)
+        chosen, groups = _choose(regions.sums, first, second, rising_order(p), offers)
         yield Level(regions, weights, p, chosen, groups)
         regions = merged(regions, groups, count - len(chosen))
 
@@ -66,7 +65,7 @@ def _choose(
     reset(parent)
     chosen, found = np.empty(offers, np.int32), 0
     for rank in range(len(ranked) - 1, -1, -1):
-        border = np.uint32(ranked[rank] & 0xFFFFFFFF)
+        border = np.uint32(ranked[rank])
         a, b = np.uint32(first[border]), np.uint32(second[border])
         if find(parent, a) == find(parent, b):
             continue
@@ -90,7 +89,7 @@ def merge_all(regions: Regions, affinities: Affinities) -> Merges:
         p.append(level.p[level.chosen])
     first, second = np.ascontiguousarray(np.concatenate(contacts).T)
     levels = _never_below_earlier(len(regions.sums), first, second, 1 - np.concatenate(p))
-    order = np.argsort(levels, kind="stable")
+    order = rising_order(levels)
     return Merges(first[order], second[order], levels[order], len(p) - 1)
 
 

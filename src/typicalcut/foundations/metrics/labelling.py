@@ -37,10 +37,19 @@ def as_labelling(name: str, labels: Labels) -> Labelling:
         raise ValueError(f"{name} must have one to three axes, not shape {array.shape}")
     shape, flat = node_shape(name, array.shape), array.ravel()
     ends = np.append(np.flatnonzero(flat[1:] != flat[:-1]), flat.size - 1)
-    values, segments = np.unique(flat[ends], return_inverse=True)
+    values, segments = _distinct(flat[ends])
     require_whole(name, values)
     lengths = np.diff(ends, prepend=-1)
     return Labelling(shape, lengths.astype(np.int32), segments.astype(np.int32), values)
+
+
+def _distinct(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`np.unique` with its inverse. Ordinary labels need no sorting."""
+    if values.dtype.kind not in "iu" or values.min() < 0 or values.max() > 4 * len(values):
+        return np.unique(values, return_inverse=True)
+    seen = np.zeros(int(values.max()) + 1, bool)
+    seen[values] = True
+    return np.flatnonzero(seen).astype(values.dtype), (seen.cumsum(dtype=np.int32) - 1)[values]
 
 
 def one_or_several(labels: Labels | Sequence[Labels]) -> list[Labels]:

@@ -29,8 +29,8 @@ def _against_one(
     area = shared.sum()
 
     iou = shared / (found_size + true_size - shared)
-    best_iou = np.zeros(len(true_sizes))
-    np.maximum.at(best_iou, true, iou)
+    best_iou, starts = np.zeros(len(true_sizes)), np.flatnonzero(np.diff(true, prepend=-1))
+    best_iou[true[starts]] = np.maximum.reduceat(iou, starts)
 
     disagreeing = (shared * (found_size + true_size - 2 * shared)).sum()
     split = (shared * np.log2(true_size / shared)).sum()
@@ -58,7 +58,7 @@ def _overlaps(
     true_segments: np.ndarray,
     ignored: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each pair of a found and a true segment that overlap, and by how many pixels."""
+    """Each pair of a found and a true segment that overlap, by true one, and by how many pixels."""
     # Cut the runs into pieces that are constant in both, and chain each true segment's pieces.
     pieces = np.empty((len(found_lengths) + len(true_lengths), 3), np.int32)
     last_piece = np.full(true_segments.max() + 1, -1, np.int32)
@@ -76,7 +76,7 @@ def _overlaps(
                 last_piece[segment] = n_pieces
                 n_pieces += 1
 
-    found, true = np.empty(n_pieces, np.int32), np.empty(n_pieces, np.int32)
+    found, true = np.empty(n_pieces, np.intp), np.empty(n_pieces, np.intp)
     shared = np.zeros(n_pieces)
     pair_of = np.full(found_segments.max() + 1, -1, np.int32)
     n_pairs = 0

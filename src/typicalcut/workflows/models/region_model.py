@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect_left
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, Self
@@ -22,6 +23,7 @@ from typicalcut.algorithms.network.whitening import Whitening
 from typicalcut.algorithms.preparing import as_three_channels, filled, normalised, well_exposed
 from typicalcut.algorithms.pretrained.encoder import Encoder
 from typicalcut.algorithms.resizing.pyramid import enlarged, pyramid, redrawn
+from typicalcut.foundations.adjacency import connected_pieces
 from typicalcut.foundations.checks import relative_spacing
 from typicalcut.foundations.hierarchy import Hierarchy, spanning_hierarchy
 from typicalcut.foundations.pixels import Picture
@@ -206,9 +208,7 @@ def _ratio(spacing: tuple[float, ...]) -> str:
 
 def _with_enough_leaves(hierarchy: Hierarchy, count: int) -> Hierarchy:
     """Where the picture has too little detail for `count` segments, split its leaves in blocks."""
-    finer, leaves = hierarchy, hierarchy.leaves
-    block = 1 << max(leaves.shape).bit_length()
-    while finer.n_leaves < count and block > 1:
-        block //= 2
-        finer = redrawn(hierarchy, leaves, leaves > 0, 0, block)
-    return finer
+    leaves, mask = hierarchy.leaves, hierarchy.leaves > 0
+    blocks = [1 << power for power in range(max(leaves.shape).bit_length() - 1, 0, -1)]
+    enough = bisect_left(blocks, count, key=lambda block: connected_pieces(leaves, mask, block)[1])
+    return redrawn(hierarchy, leaves, mask, 0, [*blocks, 1][enough])
