@@ -154,3 +154,18 @@ def test_a_forked_child_can_segment():
     expected = segment_photo(2)
     with multiprocessing.get_context("fork").Pool(1) as pool:
         np.testing.assert_array_equal(pool.apply_async(segment_photo, [2]).get(60), expected)
+
+
+@pytest.mark.parametrize(("height", "bars"), [(4, 1500), (24, 400)])
+def test_a_long_strip_keeps_its_parts(height, bars):
+    rng = np.random.default_rng(0)
+    greys = rng.integers(20, 100, bars) + np.arange(bars) % 2 * 130
+    image = greys.repeat(80) + rng.integers(-2, 3, (height, 80 * bars))
+    truth = np.broadcast_to(np.arange(bars).repeat(80), image.shape)
+    assert tc.metrics.compare(tc.segment(image.astype(np.uint8)), truth).instance_f1 > 0.95
+
+
+def test_a_large_volume_keeps_its_small_objects():
+    volume = np.random.default_rng(0).integers(48, 53, (64, 64, 64), np.uint8)
+    volume[10:19, 10:19, 10:19] += 150
+    assert tc.segment(volume).n_segments == 2

@@ -25,6 +25,8 @@ _REPULSION = {2: 0.25, 3: 1.3}
 _NOISE_LIMIT = 2.0
 _SPECK_SHARE = 1 / 300
 _LEAST_SPECK = 16
+_MOST_VOXELS = 512  # A larger volume holds more objects, not larger ones.
+_MOST_ASPECT = 8  # So does a longer strip.
 _SEARCH_STEPS = 6
 _Q = 6
 
@@ -54,7 +56,8 @@ def _paper_cut(picture: Picture, request: Request) -> Segmentation:
     limit = smoothing_limit(differences(picture, positions), picture.pixels.shape[-1])
     smooth = denoised(picture, limit)
     if request.min_size is None:
-        request = request._replace(min_size=speck_size(area_of(picture), request.n_segments))
+        speck = speck_size(area_of(picture), request.n_segments)
+        request = request._replace(min_size=min(speck, largest_speck(picture.shape)))
     temperature = temperature_for(differences(smooth, positions), picture.pixels.shape, request)
     return cut_to_count(partial(cut_smooth, smooth, request), temperature, request.n_segments)
 
@@ -105,6 +108,13 @@ def area_of(picture: Picture) -> int:
 def speck_size(area: int, n_segments: int | None) -> int:
     """The default `min_size`."""
     return int(min(max(area * _SPECK_SHARE, _LEAST_SPECK), area / (20 * (n_segments or 1))))
+
+
+def largest_speck(shape: tuple[int, ...]) -> int:
+    """The most that the default `min_size` may be for this model."""
+    if len(shape) == 3:
+        return _MOST_VOXELS
+    return max(int(_MOST_ASPECT * min(shape) ** 2 * _SPECK_SHARE), _LEAST_SPECK)
 
 
 def cut_to_count(
