@@ -152,7 +152,7 @@ def _obeying(
     a_out, b_out = np.empty(size, np.int32), np.empty(size, np.int32)
     levels_out, count = np.zeros(size, np.float32), 0
     anchors, votes = np.zeros(owners.max() + 1, np.int32), np.zeros(owners.max() + 1, np.int64)
-    piece_of = np.zeros(n_leaves + 1, np.int32)
+    piece_of, voted = np.zeros(n_leaves + 1, np.int32), np.empty(len(votes), np.int32)
     for piece in range(1, size):
         piece_of[origins[piece]] = piece
         if owners[piece] and anchors[owners[piece]]:
@@ -172,20 +172,22 @@ def _obeying(
             ring[a], ring[b] = ring[b], ring[a]
         elif not owners[a]:
             marked, best = find(parent, origins[b]), owners[b]
-            members, voted = [a], [best]
-            while ring[members[-1]] != a:
-                members.append(ring[members[-1]])
-            for piece in members:
-                for other in neighbours[starts[piece] : starts[piece + 1]]:
-                    number = owners[other]
-                    if number and find(parent, origins[other]) == marked:
+            piece, n_voted = a, 0
+            while True:
+                for at in range(starts[piece], starts[piece + 1]):
+                    number = owners[neighbours[at]]
+                    if number and find(parent, origins[neighbours[at]]) == marked:
+                        voted[n_voted] = number
+                        n_voted += votes[number] == 0
                         votes[number] += 1
-                        voted.append(number)
                         best = number if votes[number] > votes[best] else best
-            for number in voted:
-                votes[number] = 0
-            for piece in members:
-                owners[piece] = best
+                piece = ring[piece]
+                if piece == a:
+                    break
+            for at in range(n_voted):
+                votes[voted[at]] = 0
+            while not owners[piece]:
+                owners[piece], piece = best, ring[piece]
             b = anchors[best]
         else:
             a = 0
