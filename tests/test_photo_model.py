@@ -11,9 +11,12 @@ from references import flood_labels, in_scan_order, is_nested, p_of
 from scipy import ndimage
 
 import typicalcut as tc
-from typicalcut.algorithms.merging import sums
+from typicalcut.algorithms.merging import sums, survey
 from typicalcut.algorithms.merging.levels import merge_levels
+from typicalcut.algorithms.network import contours
+from typicalcut.algorithms.network.whitening import Whitening
 from typicalcut.foundations.adjacency import distinct_pairs
+from typicalcut.foundations.hierarchy import rising_order
 from typicalcut.foundations.pixels import Picture
 
 DATA = files("typicalcut") / "data"
@@ -61,7 +64,7 @@ def test_boundaries_above_a_level_are_that_cuts_outlines():
 @pytest.mark.parametrize("shape", [(30, 40), (200, 300), (1500, 2000)])
 def test_flat_graphics_come_out_to_the_pixel(shape):
     truth, image = drawing(*shape)
-    result = tc.segment(image)
+    result = tc.segment(image, model="photo")
     assert result.n_segments == 3
     assert tc.metrics.compare(result.labels, truth).covering > 0.9995
 
@@ -155,6 +158,24 @@ def test_distinct_pairs(pairs):
     assert len(low) == len({frozenset(pair) for pair in pairs if pair[0] != pair[1]})
     for (a, b), number in zip(pairs, numbers, strict=True):
         assert (low[number], high[number]) == (min(a, b), max(a, b)) if a != b else number == -1
+
+
+@given(st.lists(st.floats(0, 1, width=32).map(abs)))
+def test_rising_order(values):
+    keys = np.array(values, np.float32)
+    np.testing.assert_array_equal(rising_order(keys), np.argsort(keys, kind="stable"))
+
+
+@pytest.mark.parametrize(("shape", "spacing"), [((53, 21), (1, 1)), ((37, 9, 11), (1, 1, 1))])
+def test_sums_are_the_same_when_made_in_bands(monkeypatch, shape, spacing):
+    rng = np.random.default_rng(0)
+    picture = Picture(rng.integers(0, 256, (*shape, 1), np.uint8), None)
+    layers = contours.random_network(1, spacing, rng)
+    surveyor = survey.Surveyor(Whitening.of([picture.pixels]), layers, spacing, None)
+    whole = surveyor.survey(picture, 1)[1]
+    monkeypatch.setattr(survey, "_KEPT_TEXTURE", 0)
+    monkeypatch.setattr(contours, "_BAND_PIXELS", 1)
+    np.testing.assert_equal(surveyor.survey(picture, 1)[1], whole)
 
 
 def test_scores_on_the_validation_split(shared_data):

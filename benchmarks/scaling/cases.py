@@ -9,6 +9,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 import typicalcut as tc
@@ -134,8 +135,7 @@ OUTPUTS = SEGMENT + " --csv --boundaries --mean-colors"
 CASES = {
     "photo/photo": Case(N, s.photo, segment(), OPENCV),
     "photo/noise": Case(N, s.noise, segment(), OPENCV),
-    "photo/graphic": Case(N, s.graphic, segment(), OPENCV),
-    "photo/blank": Case(N, s.blank, segment(), OPENCV),
+    "photo/smooth-graphic": Case(N, lambda n: cv2.blur(s.graphic(n), (2, 2)), segment(), OPENCV),
     "photo/thin": Case(N, s.strip, segment(), OPENCV),
     "photo/thin-row": Case(40_000, partial(s.strip, height=1), segment(model="photo"), OPENCV),
     "photo/thin-column": Case(
@@ -152,6 +152,8 @@ CASES = {
     "photo/n_segments": Case(N, s.photo, segment(n_segments=12)),
     "photo/million": Case(N, s.photo, lambda x: tc.segment(x, n_segments=x[..., 0].size * 2 // 5)),
     "photo/min_size": Case(N, s.photo, segment(min_size=5000)),
+    "flat/graphic": Case(N, s.graphic, segment(), OPENCV),
+    "flat/blank": Case(N, s.blank, segment(), OPENCV),
     "paper/photo": Case(N, s.photo, PAPER, OPENCV),
     "paper/noise": Case(N, s.noise, PAPER, OPENCV),
     "paper/graphic": Case(N, s.graphic, PAPER, OPENCV),

@@ -1,8 +1,11 @@
-"""The choices of `segment` that follow from an image's shape."""
+"""The choices of `segment` that follow from the image."""
 
 from collections.abc import Sequence
 
 from typicalcut.foundations.checks import relative_spacing
+from typicalcut.foundations.pixels import Picture
+from typicalcut.foundations.segmentation import Segmentation
+from typicalcut.workflows.models.graphics import cut_graphic
 from typicalcut.workflows.models.loading import ModelLike, as_model
 from typicalcut.workflows.models.model import Model, Request
 
@@ -19,6 +22,17 @@ def fitted(request: Request, shape: tuple[int, ...], spacing: Sequence[float] | 
 
 def chosen_model(model: ModelLike | None, shape: tuple[int, ...], request: Request) -> Model:
     if model is None:
-        is_photo = len(shape) == 2 and min(shape) >= _NARROWEST_PHOTO
-        model = "photo" if is_photo and not (request.method or request.sweeps) else "paper"
+        model = "photo" if _suits_photos(shape, request) else "paper"
     return as_model(model)
+
+
+def chosen_cut(model: ModelLike | None, picture: Picture, request: Request) -> Segmentation:
+    """The model's cut; by default a flat graphic needs none."""
+    by_default = model is None and request.device == "cpu" and _suits_photos(picture.shape, request)
+    graphic = cut_graphic(picture, request) if by_default else None
+    return graphic or chosen_model(model, picture.shape, request)._segment(picture, request)
+
+
+def _suits_photos(shape: tuple[int, ...], request: Request) -> bool:
+    is_wide = len(shape) == 2 and min(shape) >= _NARROWEST_PHOTO
+    return is_wide and not (request.method or request.sweeps)

@@ -17,7 +17,7 @@ from typicalcut.foundations.parallel import resolve_workers
 from typicalcut.foundations.pixels import ChannelAxis, as_picture
 from typicalcut.foundations.seeds import checked_seeds
 from typicalcut.foundations.segmentation import Segmentation
-from typicalcut.workflows.choosing import OTHER_CUTS, chosen_model, fitted
+from typicalcut.workflows.choosing import OTHER_CUTS, chosen_cut, fitted
 from typicalcut.workflows.models.loading import ModelLike, as_model
 from typicalcut.workflows.models.model import Request
 from typicalcut.workflows.models.paper import PaperModel
@@ -52,7 +52,7 @@ def segment(
         A model from `learn` or `load_model`, a model's file, or a built-in one: "photo", the
         default in 2D, or "paper", the paper's colour affinity and the default for volumes
         and for pictures under 24 pixels across. "photo-deep" is better and slower than "photo",
-        and needs the `torch` extra.
+        and needs the `torch` extra. By default, a flat graphic in memory is cut by its colours.
     method : str
         "typical" is the typical cut. "gbp", "mcmc", "regions" and "exact" say how a model on
         pixels finds p(i, j), and make "paper" the default.
@@ -122,7 +122,7 @@ def segment(
         seeds = checked_seeds(seeds, picture.shape)
     request = fitted(request, picture.shape, spacing)
     if method not in OTHER_CUTS:
-        result = chosen_model(model, picture.shape, request)._segment(picture, request)
+        result = chosen_cut(model, picture, request)
         if result._image is None:
             result = replace(result, _image=well_exposed(picture).pixels)
         return result if seeds is None else result.cut(seeds=seeds, n_segments=n_segments)

@@ -1,6 +1,7 @@
 """Shrink a photo to the size that a model works at, and carry its hierarchy back up."""
 
 import math
+from bisect import bisect_left
 from typing import Any
 
 import cv2
@@ -79,6 +80,14 @@ def redrawn(
     return hierarchy.carried_to(
         pieces, sizes, origins, *touching_pairs(pieces, count, mask), min_size
     )
+
+
+def with_enough_leaves(hierarchy: Hierarchy, count: int) -> Hierarchy:
+    """Where the picture has too little detail for `count` segments, split its leaves in blocks."""
+    leaves, mask = hierarchy.leaves, hierarchy.leaves > 0
+    blocks = [1 << power for power in range(max(leaves.shape).bit_length() - 1, 0, -1)]
+    enough = bisect_left(blocks, count, key=lambda block: connected_pieces(leaves, mask, block)[1])
+    return redrawn(hierarchy, leaves, mask, 0, [*blocks, 1][enough])
 
 
 def enlarge(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from bisect import bisect_left
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, Self
@@ -22,8 +21,7 @@ from typicalcut.algorithms.network.tensor import Layer
 from typicalcut.algorithms.network.whitening import Whitening
 from typicalcut.algorithms.preparing import as_three_channels, filled, normalised, well_exposed
 from typicalcut.algorithms.pretrained.encoder import Encoder
-from typicalcut.algorithms.resizing.pyramid import enlarged, pyramid, redrawn
-from typicalcut.foundations.adjacency import connected_pieces
+from typicalcut.algorithms.resizing.pyramid import enlarged, pyramid, redrawn, with_enough_leaves
 from typicalcut.foundations.checks import relative_spacing
 from typicalcut.foundations.hierarchy import Hierarchy, spanning_hierarchy
 from typicalcut.foundations.pixels import Picture
@@ -82,7 +80,7 @@ class RegionModel(Model):
             hierarchy = redrawn(small.hierarchy, labels, picture.mask, min_size)
             objects, rounds = None, small.rounds
         if request.n_segments and request.n_segments > hierarchy.n_leaves:
-            hierarchy, objects = _with_enough_leaves(hierarchy, request.n_segments), None
+            hierarchy, objects = with_enough_leaves(hierarchy, request.n_segments), None
         return Segmentation(
             labels=hierarchy.labels(request.n_segments),
             method=METHOD,
@@ -204,11 +202,3 @@ class RegionModel(Model):
 
 def _ratio(spacing: tuple[float, ...]) -> str:
     return ":".join(f"{size:.3g}" for size in spacing)
-
-
-def _with_enough_leaves(hierarchy: Hierarchy, count: int) -> Hierarchy:
-    """Where the picture has too little detail for `count` segments, split its leaves in blocks."""
-    leaves, mask = hierarchy.leaves, hierarchy.leaves > 0
-    blocks = [1 << power for power in range(max(leaves.shape).bit_length() - 1, 0, -1)]
-    enough = bisect_left(blocks, count, key=lambda block: connected_pieces(leaves, mask, block)[1])
-    return redrawn(hierarchy, leaves, mask, 0, [*blocks, 1][enough])

@@ -1,0 +1,64 @@
+"""Flat graphics, whose regions are known exactly. The photo model would lose the small ones."""
+
+import numpy as np
+
+from typicalcut.algorithms.affinities import ColorGraph, neighbourhood
+from typicalcut.algorithms.merging.evidence import RegionEvidence
+from typicalcut.algorithms.resizing.pyramid import with_enough_leaves
+from typicalcut.foundations.graph import GridGraph
+from typicalcut.foundations.hierarchy import Hierarchy, rising_order, spanning_hierarchy
+from typicalcut.foundations.labels import label_sizes
+from typicalcut.foundations.partition import components, crossing_edges
+from typicalcut.foundations.pixels import Picture
+from typicalcut.foundations.segmentation import Segmentation
+from typicalcut.workflows.models.model import Request
+from typicalcut.workflows.models.paper import differences, noise_positions
+
+# Steps are in grey levels per channel.
+_ALIKE = 2.0  # Colours further apart than this are different segments.
+_FAINT = 12.0  # Where most steps are smaller, they are shading.
+_SPECK = 16
+
+
+def cut_graphic(picture: Picture, request: Request) -> Segmentation | None:
+    """A segment for each patch of one colour, or None if this 2D picture is not a flat graphic."""
+    hierarchy = _patches(picture, request) if _may_be_flat(picture) else None
+    if hierarchy is None:
+        return None
+    if request.n_segments and request.n_segments > hierarchy.n_leaves:
+        hierarchy = with_enough_leaves(hierarchy, request.n_segments)
+    return Segmentation(
+        labels=hierarchy.labels(request.n_segments),
+        method="flat colours",
+        _evidence=RegionEvidence(hierarchy, None, picture.mask),
+    )
+
+
+def _may_be_flat(picture: Picture) -> bool:
+    """A quick look at a few pixels, which turns nearly every photo away."""
+    steps = differences(picture, noise_positions(picture.shape)[:512])
+    changes = steps[steps > 0] / picture.pixels.shape[-1]
+    faint = int(np.count_nonzero(changes < _FAINT))
+    return 2 * len(changes) <= len(steps) and 2 * faint <= len(changes) + 16
+
+
+def _patches(picture: Picture, request: Request) -> Hierarchy | None:
+    near, epsilon = neighbourhood(picture.shape, 1, None), _ALIKE * picture.pixels.shape[-1]
+    planes = ColorGraph(picture, near, epsilon).planes()
+    graph, equal = GridGraph(planes, near.offsets, picture.mask), np.float32(1 / epsilon)
+    leaves, count = components(graph, float(equal))
+    sizes = label_sizes(leaves, count)
+    # Smoothed outlines, noise and texture all make many patches that are small or thin.
+    rims = label_sizes(leaves[(np.minimum(*planes) < equal).ravel()], count)
+    solid = (sizes >= _SPECK) & (2 * rims < sizes)
+    if 3 * np.count_nonzero(solid[1:]) < 2 * count:
+        return None
+    first, second, weights = crossing_edges(graph, leaves)
+    levels = 1 - weights / equal
+    if 2 * np.count_nonzero(levels < _FAINT / (_FAINT + _ALIKE)) > len(levels):
+        return None
+    order = rising_order(levels)
+    min_size = _SPECK if request.min_size is None else request.min_size
+    return spanning_hierarchy(
+        leaves.reshape(picture.shape), sizes, first[order], second[order], levels[order], min_size
+    )
