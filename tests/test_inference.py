@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from references import enumerated_correlations, flood_labels, in_scan_order, p_of, random_grid
+from scipy import sparse
 
 import typicalcut as tc
 from typicalcut.algorithms.inference.cycles import cycle_correlations, list_triangles
@@ -86,9 +87,18 @@ def test_the_sampler_depends_only_on_its_seed(low):
     assert not np.array_equal(run(), run(rng=5))
 
 
-def test_a_short_chain_does_not_claim_to_have_converged():
-    result = tc.typical_cut(random_grid((8, 8, 8)), temperature=1.1, max_iterations=400)
+def test_chains_that_stay_apart_have_not_converged():
+    complete = tc.Graph.from_sparse(np.ones((60, 60)))
+    result = tc.typical_cut(complete, temperature=9.5, q=20, max_iterations=400)
     assert (result.converged, result.iterations) == (False, 400)
+
+
+def test_a_good_default_run_counts_as_converged():
+    weights = np.random.default_rng(0).uniform(0, 3, 10_000)
+    path = sparse.diags_array([weights, weights], offsets=[1, -1])
+    result = tc.typical_cut(tc.Graph.from_sparse(path))
+    assert result.method == "mcmc" and result.converged
+    assert np.abs(p_of(result) - 1 / (1 + 5 * np.exp(-weights))).mean() < 0.01
 
 
 def test_regions_agree_with_the_sampler_through_the_transition():
@@ -151,7 +161,10 @@ def test_the_default_method_suits_the_graph():
     assert method([(1, 0), (0, 2)], (50, 50), 1) == "mcmc"
     assert method([(1, 0), (0, 2)], (50, 50), -1) == "regions"
     assert method([(1, 0), (0, 2)], (600, 600), 1) == "regions"
+    assert method(OFFSETS, (2, 2, 4), -1) == "exact"
     assert method(OFFSETS, (5, 5, 5), -1) == "mcmc"
+    assert method(OFFSETS, (9, 9, 9), -1) == "regions"
+    assert method(OFFSETS[:3], (9, 9, 9), -1) == "mcmc"
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -21,7 +21,8 @@ from typicalcut.foundations.graph import Graph, GridGraph, nodes_kept, require_g
 from typicalcut.foundations.parallel import resolve_workers
 from typicalcut.foundations.segmentation import EdgeEvidence, Segmentation
 
-_SAMPLED_EDGES, _SAMPLED_SIGNED_NODES = 500_000, 2048
+_SAMPLED_EDGES, _SAMPLED_SIGNED_NODES, _SAMPLED_LONG_NODES = 500_000, 2048, 128
+_SUMMED_NODES = 16  # Up to here, exact sums are no slower than sampling.
 _SPECK = 32
 
 
@@ -52,8 +53,9 @@ def typical_cut(
         The number of states, at least 2. It does not limit the number of segments.
     method : {"gbp", "mcmc", "regions", "exact"}, optional
         How to compute p(i, j); `result.method` says which ran. The default is "gbp" on a
-        4-connected 2D grid, "mcmc" on other graphs of up to 500,000 edges (and 2,048 nodes if
-        a weight is negative), and "regions" on larger ones. "exact" takes up to 18 nodes.
+        4-connected 2D grid. On other graphs it is "exact" up to 16 nodes, "mcmc" up to 500,000
+        edges (and 2,048 nodes if a weight is negative, or 128 if offsets are long too), and
+        "regions" beyond. "exact" takes up to 18 nodes.
     max_iterations : int, optional
         The most sweeps to run. The paper used 10; the default runs to convergence.
         "mcmc" runs just this many in each chain, and by default fewer the larger the graph.
@@ -142,10 +144,15 @@ def _is_plain_picture(graph: Graph) -> TypeGuard[GridGraph]:
 def _default_method(graph: Graph) -> str:
     if _is_plain_picture(graph):
         return "gbp"
-    # A chain long enough to beat "regions" is slow on many edges. And with repulsion, a large
-    # graph has more touching segments than q states can keep apart.
-    few_nodes = nodes_kept(graph) <= (_SAMPLED_SIGNED_NODES if graph.repulsion else _SAMPLED_EDGES)
-    return "mcmc" if few_nodes and graph.n_edges <= _SAMPLED_EDGES else "regions"
+    if nodes_kept(graph) <= _SUMMED_NODES:
+        return "exact"
+    # A chain long enough to beat "regions" is slow on many edges. With repulsion, chains get
+    # stuck, and more segments touch than q states can keep apart; long offsets hasten both.
+    most = _SAMPLED_EDGES
+    if graph.repulsion:
+        is_long = isinstance(graph, GridGraph) and np.abs(graph.offsets).max() > 1
+        most = _SAMPLED_LONG_NODES if is_long else _SAMPLED_SIGNED_NODES
+    return "mcmc" if nodes_kept(graph) <= most and graph.n_edges <= _SAMPLED_EDGES else "regions"
 
 
 def _default_min_size(graph: Graph, method: str) -> int:

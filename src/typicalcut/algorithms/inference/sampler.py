@@ -11,10 +11,11 @@ from typicalcut.algorithms.inference.swendsen_wang import Potts, attracting_swee
 from typicalcut.foundations.graph import Graph
 from typicalcut.foundations.parallel import run_all
 
-_TYPICAL_ERROR, _WORST_ERROR = 0.005, 0.025  # standard errors of a run that has converged
-_PRECISE = 0.002  # a run of the default length stops early if no standard error is above this
+_CONVERGED = 0.05  # the root mean square of the edges' standard errors
+_FINEST, _ROUGHEST = 0.003, 0.06  # the range of the largest one at which a default run stops
 _BUDGET = 50_000_000  # visits to an edge or a node, per chain
-_LONG_RUN, _MOST_SWEEPS = 400, 128_000  # the default length lies between these
+_LONG_RUN, _MOST_SWEEPS = 400, 128_000  # the default limit lies between these
+_FIRST_CHECK = 100  # sweeps; any sooner, chains may agree only because they have not moved
 _TEMPERED_NODES, _MOST_REPLICAS = 128, 24
 _CALL = 3_000_000  # visits between chances for Ctrl-C
 
@@ -46,20 +47,24 @@ def sample(
         _Chain(model, size, coldness, ordered, np.random.default_rng(seed))
         for ordered, seed in zip(starts, rng.integers(2**63, size=len(starts)), strict=True)
     ]
+    # Larger graphs aim less high, and their worst edge is further from the typical one.
+    aim = np.clip(_FINEST * (len(first) / 100) ** 0.6, _FINEST, _ROUGHEST)
+    # Tempered chains may all miss a rare ground state for thousands of sweeps.
+    earliest = limit // 4 if len(coldness) > 1 else 0
     # Each stage is three times as long as all before it, which serve as its burn-in.
     done, converged = 0, False
-    for stop in sorted({limit // 64, limit // 16, limit // 4, limit} - {0}):
+    for stop in sorted({limit // 4**stage for stage in range(5)} - {0}):
         for chain in chains:
             chain.tally.fill(0)
         step = 6 * max(1, _CALL // (6 * visits))
         for at in range(done, stop, step):
             run_all(partial(_Chain.advance, sweeps=min(step, stop - at)), chains, workers)
         counted, done = stop - done, stop
-        if stop < _LONG_RUN:  # So soon, chains may agree only because they have not moved.
+        if stop < _FIRST_CHECK or limit < _LONG_RUN:
             continue
         typical, worst = _standard_errors(chains, counted)
-        converged = typical < _TYPICAL_ERROR and worst < _WORST_ERROR
-        if max_iterations is None and worst < _PRECISE:
+        converged = typical < _CONVERGED
+        if max_iterations is None and worst < aim and stop >= earliest:
             break
     p = chains[0].tally
     while len(chains) > 1:

@@ -14,6 +14,8 @@ from typicalcut.foundations.compiling import helper, kernel
 from typicalcut.foundations.labels import group_positions
 from typicalcut.foundations.union_find import number_sets, reset, unite
 
+_BATCH = 256
+
 
 class Potts(NamedTuple):
     first: np.ndarray
@@ -47,11 +49,19 @@ def _bond(
     """Number the clusters that `share` of each coupling bonds, and return their count."""
     first, second, couplings, _ = model
     reset(clusters)
-    for edge in range(len(first) if share else 0):
-        a, b = np.uint32(first[edge]), np.uint32(second[edge])
-        useful = (states[a] == states[b]) & (clusters[a] != clusters[b]) & (couplings[edge] > 0)
-        if useful and rng.standard_exponential() < share * couplings[edge]:
-            unite(clusters, a, b)
+    found = np.empty(_BATCH + 1, np.uint32)
+    # Sifting edges without branching is quicker than branches that cannot be predicted.
+    for start in range(0, len(first) if share else 0, _BATCH):
+        useful = bonded = 0
+        for edge in range(start, min(start + _BATCH, len(first))):
+            at = np.uint32(edge)
+            a, b, found[np.uint32(useful)] = np.uint32(first[at]), np.uint32(second[at]), at
+            useful += (states[a] == states[b]) & (clusters[a] != clusters[b]) & (couplings[at] > 0)
+        for slot in range(useful):
+            at = found[np.uint32(bonded)] = found[slot]
+            bonded += rng.standard_exponential() < share * couplings[at]
+        for slot in range(bonded):
+            unite(clusters, first[found[slot]], second[found[slot]])
     return number_sets(clusters)
 
 
