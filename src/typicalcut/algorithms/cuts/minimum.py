@@ -6,12 +6,15 @@ import numpy as np
 
 from typicalcut.algorithms.cuts.connectivity import arcs_of, grown_core, scanned_groups
 from typicalcut.algorithms.cuts.pieces import laid_out, ranked_pieces, whole_part
+from typicalcut.foundations.capacity import require_memory
 from typicalcut.foundations.edges import Edges
-from typicalcut.foundations.graph import Graph, require_attraction, require_graph
+from typicalcut.foundations.graph import Graph, nodes_kept, require_attraction, require_graph
 from typicalcut.foundations.segmentation import Segmentation
 from typicalcut.foundations.union_find import join_pairs
 
 _STALLED = 0.8  # of the nodes; if more remain, the next way to contract takes over
+
+_BYTES_PER_NODE = 80
 
 
 def minimum_cut(graph: Graph) -> Segmentation:
@@ -28,6 +31,7 @@ def minimum_cut(graph: Graph) -> Segmentation:
     """
     require_graph(graph)
     require_attraction(graph, "minimum_cut")
+    require_memory(_BYTES_PER_NODE * nodes_kept(graph), "this cut", "use a smaller graph")
     whole = whole_part(graph)
     if len(whole.nodes) < 2:
         raise ValueError(f"a cut needs at least 2 unmasked nodes, not {len(whole.nodes)}")

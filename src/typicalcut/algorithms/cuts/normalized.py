@@ -11,8 +11,9 @@ from typicalcut.algorithms.cuts.normalized_splits import Division, k_way, recurs
 from typicalcut.algorithms.cuts.pieces import laid_out, leading_pieces, whole_part
 from typicalcut.algorithms.spectral.eigenpairs import Eigenpairs
 from typicalcut.foundations.blas import one_blas_thread
+from typicalcut.foundations.capacity import require_memory
 from typicalcut.foundations.checks import whole_number
-from typicalcut.foundations.graph import Graph, require_attraction, require_graph
+from typicalcut.foundations.graph import Graph, nodes_kept, require_attraction, require_graph
 from typicalcut.foundations.hierarchy import Hierarchy
 from typicalcut.foundations.ncut import ncut_of_edges
 from typicalcut.foundations.parallel import resolve_workers
@@ -21,6 +22,7 @@ from typicalcut.foundations.segmentation import Evidence, Segmentation
 # The work of k-way grows with the square of the segments. On pictures and volumes the recursive
 # cut is as good, so it takes over sooner.
 _MOST_K_WAY_LAID_OUT, _MOST_K_WAY = 50, 200
+_BYTES_PER_NODE = 300
 
 
 def normalized_cut(
@@ -58,6 +60,7 @@ def normalized_cut(
     method = method or _default_method(graph, n_segments)
     workers = resolve_workers(workers)
     require_attraction(graph, "normalized_cut")
+    require_memory(_BYTES_PER_NODE * nodes_kept(graph), "this cut", "use a smaller graph")
     whole = whole_part(graph)
     if n_segments > len(whole.nodes):
         raise ValueError(

@@ -18,6 +18,8 @@ from typicalcut.algorithms.inference.squares import (
     edges_to_beliefs,
     run_sweeps,
 )
+from typicalcut.foundations.capacity import require_memory
+from typicalcut.foundations.checks import IN_TILES
 from typicalcut.foundations.graph import GridGraph
 from typicalcut.foundations.lanes import LANES
 from typicalcut.foundations.memory import aligned_floats
@@ -27,6 +29,7 @@ TOLERANCE = 1e-4
 DEFAULT_SWEEPS = 5000
 ROUND = 16
 UNDAMPED_SWEEPS = 1024
+_BYTES_PER_PIXEL = 6 * 4
 _BAND_ROWS = 512
 _CHUNK_PIXELS = 1 << 17
 _MOVING_ROWS_WORTH_A_THREAD = 80
@@ -49,6 +52,8 @@ def grid_gbp(
         return turned._replace(correlations=_transposed(turned.correlations))
 
     limit = max_iterations or DEFAULT_SWEEPS
+    if limit > ROUND:  # Every band stays loaded.
+        require_memory(_BYTES_PER_PIXEL * height * width, "this grid", IN_TILES)
     workers = max(1, min(workers, height // (2 * ROUND + 2), height * width // 20_000))
     count = workers * math.ceil(height / (workers * _BAND_ROWS))
     overlap = min(limit, ROUND) + 1

@@ -22,7 +22,8 @@ from typicalcut.algorithms.network.whitening import Whitening
 from typicalcut.algorithms.preparing import as_three_channels, filled, normalised, well_exposed
 from typicalcut.algorithms.pretrained.encoder import Encoder
 from typicalcut.algorithms.resizing.pyramid import enlarged, pyramid, redrawn, with_enough_leaves
-from typicalcut.foundations.checks import relative_spacing
+from typicalcut.foundations.capacity import require_memory
+from typicalcut.foundations.checks import IN_TILES, relative_spacing
 from typicalcut.foundations.hierarchy import Hierarchy, spanning_hierarchy
 from typicalcut.foundations.pixels import Picture
 from typicalcut.foundations.segmentation import Segmentation
@@ -42,6 +43,7 @@ PHOTO_AREA = 481 * 321
 KNOTS = np.linspace(0, 1, 21)
 MAX_CHANNELS = 256
 _SPECK = 24  # pixels, at the size that the model works at
+_BYTES_PER_PIXEL = 50
 _MOST_STRETCH = 1.5
 
 
@@ -68,6 +70,8 @@ class RegionModel(Model):
     ) -> Segmentation:
         """Learning has the picture's `features` at hand, and passes them to save time."""
         self.check(request)
+        if not self.photos:
+            require_memory(_BYTES_PER_PIXEL * math.prod(picture.shape), "this image", IN_TILES)
         shown = well_exposed(picture) if self.photos else normalised(picture)
         adapted = self.adapted(shown, request)
         copies = pyramid(adapted, PHOTO_AREA, request.spacing) if self.photos else [adapted.pixels]
