@@ -15,6 +15,7 @@ from typicalcut.algorithms.merging import sums, survey
 from typicalcut.algorithms.merging.levels import merge_levels
 from typicalcut.algorithms.network import contours
 from typicalcut.algorithms.network.whitening import Whitening
+from typicalcut.algorithms.resizing.windows import footprint, shrink_window
 from typicalcut.foundations.adjacency import distinct_pairs
 from typicalcut.foundations.hierarchy import rising_order
 from typicalcut.foundations.pixels import Picture
@@ -204,3 +205,12 @@ def test_a_textured_volume_is_not_one_segment(shared_data):
     )
     labels = tc.segment(image[..., 100:]).labels
     assert tc.metrics.compare(labels, truth[..., 100:], ignore=0).covering > 0.4
+
+
+@pytest.mark.parametrize("coarse", [(50, 75), (47, 81)], ids=["by a whole factor", "by another"])
+def test_a_window_shrinks_to_the_pixels_that_the_whole_does(coarse):
+    box, fine = (slice(9, 30), slice(20, 75)), SMALL.shape[:2]
+    window = shrink_window(SMALL[footprint(box, coarse, fine)], box, coarse, fine)
+    assert np.array_equal(
+        window, cv2.resize(SMALL, coarse[::-1], interpolation=cv2.INTER_AREA)[box]
+    )

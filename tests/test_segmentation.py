@@ -75,3 +75,12 @@ def test_painting_on_the_labels_does_not_change_later_cuts(method):
     before = result.cut(n_segments=2).labels
     result.labels[:] = 0
     assert np.array_equal(result.cut(n_segments=2).labels, before)
+
+
+@pytest.mark.parametrize("method", ["normalized", "minimum"])
+def test_a_cut_without_probabilities_shows_its_outline_as_boundaries(method):
+    image = np.tile(np.arange(8) >= 3, (6, 1))
+    result = tc.segment(image, method=method)
+    assert np.array_equal(result.labels, image + 1)
+    assert result.correlations is None
+    assert np.array_equal(result.boundaries, np.tile(np.arange(8) == 2, (6, 1)))
