@@ -8,8 +8,7 @@ def require(extra: str, *modules: str) -> None:
     """Check that the top-level `modules`, which `extra` installs, can be imported."""
     if missing := [module for module in modules if find_spec(module) is None]:
         raise ModuleNotFoundError(
-            f"this needs {' and '.join(missing)}, from the {extra} extra; "
-            f"run: {_install_command(extra)}",
+            f"this needs the {extra} extra; run: {_install_command(extra)}",
             name=missing[0],
         )
 
