@@ -294,3 +294,16 @@ def test_a_batch_longer_than_its_queue_keeps_its_order(monkeypatch):
     done = batch.Batch()
     done.run_side_by_side({Path(str(n)): lambda n=n: 12 // n for n in range(7)}, 3)
     assert [*done.outcomes.values()] == [12, 6, 4, 3, 2, 2] and [*done.failures] == [Path("0")]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs flock")
+def test_other_processes_are_locked_out_while_results_are_written(seen, monkeypatch):
+    import fcntl
+
+    def replace(path, target, real=Path.replace):
+        with (path.parent / "lock").open() as lock, pytest.raises(BlockingIOError):
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        real(path, target)
+
+    monkeypatch.setattr(Path, "replace", replace)
+    assert main(["segment", "in/a.bmp", "-o", "out"]) == 0

@@ -204,6 +204,17 @@ def test_pillows_own_limit_does_not_apply(tmp_path, monkeypatch):
     assert read_image(path).shape == read_labels(path).shape == (9, 9)
 
 
+@pytest.mark.parametrize("progressive", [False, True])
+def test_a_jpeg_with_a_hole_is_refused_but_not_one_with_stray_bytes(tmp_path, progressive):
+    path = save(tmp_path / "a.jpg", noise(64, 64, 3), progressive=progressive)
+    data, pixels = path.read_bytes(), read_image(path)
+    path.write_bytes(data[:-2] + b"stray bytes" * 9 + data[-2:])
+    assert_array_equal(read_image(path), pixels)
+    path.write_bytes(data[:-300] + data[-2:])
+    with pytest.raises(ValueError, match="truncated or damaged"):
+        read_image(path)
+
+
 def test_what_a_tiff_lacks_is_not_filled_with_black(tmp_path):
     path = tmp_path / "a.tif"
     tifffile.imwrite(path, noise(5, 16, 16), ome=True, metadata={"axes": "ZYX"})

@@ -6,19 +6,18 @@ the files and lists their predecessors too, so a run that dies leaves no file un
 
 import json
 import os
-import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+
+import locket
 
 from typicalcut.cli import console
 from typicalcut.cli.naming import RECORDS_FOLDER, RESULT_ENDINGS, file_identity, with_ending
 from typicalcut.cli.summary import Findings
 from typicalcut.foundations.digests import digest, file_digest
 from typicalcut.foundations.saving import blamed_on, replaceable
-
-_LOCK = threading.Lock()
 
 
 class Origin(NamedTuple):
@@ -85,7 +84,7 @@ class Results:
         digests = {ending: digest(data) for ending, data in files.items()}
         self._base.parent.mkdir(parents=True, exist_ok=True)
         self._records.mkdir(exist_ok=True)
-        with _LOCK:
+        with locket.lock_file(self._records / "lock"):  # against threads and other runs
             kept, outdated = self._sort_earlier(origin, digests)
             record = _Record(self._way_to_source(), origin, kept | digests, outdated, findings)
             written = {with_ending(self._base, ending): data for ending, data in files.items()}

@@ -21,7 +21,7 @@ def is_wanted(path: Path, options: argparse.Namespace) -> bool:
 
 
 def check_options(options: argparse.Namespace) -> None:
-    require("large", "dask", "distributed", "locket", "zarr")
+    require("large", "dask", "distributed", "zarr")
     for name in ("mask", "seeds", "level", "device", "boundaries", "mean_colors", "csv"):
         if (value := getattr(options, name)) is not False and value not in (None, "cpu"):
             raise ValueError(f"--{name.replace('_', '-')} cannot be used on an image in tiles")

@@ -111,7 +111,7 @@ def segment(
     if is_lazy(image):
         if seeds is not None:
             raise ValueError("seeds cannot be used on an image in tiles")
-        require("large", "dask", "locket", "zarr")
+        require("large", "dask", "zarr")
         from typicalcut.workflows.tiled.segment import segment_in_tiles
 
         return segment_in_tiles(image, model, request, mask, spacing, channel_axis, output)

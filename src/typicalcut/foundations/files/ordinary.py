@@ -7,6 +7,7 @@ from typing import BinaryIO
 
 import cv2
 import numpy as np
+import simplejpeg
 from PIL import Image
 
 from typicalcut.foundations.checks import IN_TILES, node_shape
@@ -14,6 +15,7 @@ from typicalcut.foundations.files.raster import Raster, resolve_alpha, turn_upri
 
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "WEBP", "JPEG2000")
 _PREFIX_BYTES = 16
+_JPEG_LOSSES = ("premature end of data", "bad Huffman code", "bad arithmetic", "instead of RST")
 _EXIF_ORIENTATION = 0x0112
 # Pillow does not report these two fields, which sit at fixed places in every PNG.
 _PNG_DEPTH_AT, _PNG_COLOR_TYPE_AT = 24, 25
@@ -29,6 +31,8 @@ def decode_ordinary(path: Path, *, stored_values: bool) -> Raster:
         header.verify()
         file.seek(0)
         data = file.read()
+    if header.format in ("JPEG", "MPO"):
+        _check_jpeg(data)
     if stored_values and header.mode in ("P", "1"):
         pixels = np.array(_open(io.BytesIO(data)))
     else:
@@ -60,6 +64,16 @@ def _open(file: BinaryIO) -> Image.Image:
         "it is not a PNG, JPEG, TIFF, WebP, BMP, GIF, PNM, JPEG 2000 or .npy file, "
         "or its header is truncated or damaged"
     )
+
+
+def _check_jpeg(data: bytes) -> None:
+    """OpenCV and Pillow fill in what is lost with grey. A tiny copy is enough to find that out."""
+    try:
+        simplejpeg.decode_jpeg(data, "GRAY", min_height=1, min_width=1, strict=True)
+    except ValueError as error:
+        # Many cameras' files draw other remarks, such as of stray bytes, and lack nothing.
+        if any(remark in str(error) for remark in _JPEG_LOSSES):
+            raise ValueError(f"its pixel data is truncated or damaged ({error})") from None
 
 
 def _decode_colors(data: bytes) -> np.ndarray:
