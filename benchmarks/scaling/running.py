@@ -18,6 +18,7 @@ from benchmarks.scaling.cases import CASES
 LIMIT_SECONDS = 60
 _SETUP_SECONDS = 300  # to make the input, learn a model and compile
 _ENOUGH_SECONDS = 0.3
+_ONCE_SECONDS = 2  # A shorter run is repeated, as the first pays for fresh pages.
 _CLOCK = time.process_time if os.environ.get("CLOCK") == "cpu" else time.perf_counter
 
 _PROCESSES = multiprocessing.get_context("forkserver")
@@ -78,7 +79,7 @@ def _run(job, given):
     if compiled.buffer or len(sys.modules) > modules:  # A larger input may take another path.
         seconds, mib = _first_run(job, given)
     times = [seconds]
-    while sum(times) < _ENOUGH_SECONDS and len(times) < 20:
+    while len(times) < 20 and sum(times) < (_ENOUGH_SECONDS if times[1:] else _ONCE_SECONDS):
         times.append(_seconds(job, copy.deepcopy(given)))
     return Run(min(times), mib)
 
