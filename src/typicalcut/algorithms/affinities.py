@@ -133,19 +133,26 @@ class ColorGraph(GridGraph):
         self.offsets, self.distances = near
         self.epsilon = np.float32(np.clip(epsilon, 1e-37, 1e37))
         self.repulsion = repulsion
+        self._terms = [tuple(np.array([1, repulsion], np.float32) / d) for d in self.distances]
 
     def planes(self, start: int = 0, stop: int | None = None) -> np.ndarray:
         start, stop, _ = slice(start, stop).indices(self.shape[0])
         rows = slice(start, stop + max(offset[0] for offset in self.offsets))
         pixels = self.pixels[rows]
-        planes = np.empty((len(self.offsets), *pixels.shape[:-1]), np.float32)
+        planes = np.empty((len(self.offsets), max(0, stop - start), *self.shape[1:]), np.float32)
         channels = np.ascontiguousarray(pixels.reshape(-1, pixels.shape[-1]).T)
-        for plane, step, distance in zip(planes, self.steps, self.distances, strict=True):
-            nearness, repulsion = np.array([1, self.repulsion], np.float32) / distance
-            _fill_affinities(channels, step, self.epsilon, nearness, repulsion, plane.ravel())
-        mask = None if self.mask is None else self.mask[rows]
-        np.copyto(planes, 0, where=~edges_present(planes.shape[1:], self.offsets, mask))
-        return planes[:, : stop - start]
+        for plane, offset, step, terms in zip(
+            planes, self.offsets, self.steps, self._terms, strict=True
+        ):
+            _fill_affinities(channels, step, self.epsilon, *terms, plane.ravel())
+            plane[max(0, self.shape[0] - offset[0] - start) :] = 0
+            for axis, reach in enumerate(offset[1:], 1):
+                if reach:
+                    plane.swapaxes(0, axis)[slice(-reach, None) if reach > 0 else slice(-reach)] = 0
+        if self.mask is not None:
+            present = edges_present(pixels.shape[:-1], self.offsets, self.mask[rows])
+            np.copyto(planes, 0, where=~present[:, : planes.shape[1]])
+        return planes
 
 
 @kernel
@@ -158,8 +165,9 @@ def _fill_affinities(
     out: np.ndarray,
 ) -> None:
     """The affinity of each flat position with the one `step` further, where there is one."""
-    for start in range(0, len(out) - step, 4096):
-        stop = min(start + 4096, len(out) - step)
+    size = min(len(out), channels.shape[1] - step)
+    for start in range(0, size, 4096):
+        stop = min(start + 4096, size)
         total = out[start:stop]
         for at in range(len(total)):
             total[at] = epsilon
