@@ -6,21 +6,23 @@ from typing import NamedTuple
 import numpy as np
 
 from typicalcut.foundations.compiling import kernel
-from typicalcut.foundations.labels import relabel
+from typicalcut.foundations.labels import label_sizes, relabel
 from typicalcut.foundations.union_find import number_sets, pool_sizes, reset, unite
 
-SUM, COUNT, TOUCHING = range(3)
+ONE_EDGE, TOUCHING = 2, 1  # the parts of a tally
 _NEARLY = 0.9  # of the strongest pull on a region
+_TRICKLE = 0.03  # of the most merges in one round under the same hurdle
 _GOLDEN = 0x9E3779B1
 _DOUBT = 2.0  # edges of weight 0 added to each mean, so that a few lucky edges count for less
 
 
 class Contacts(NamedTuple):
-    """For pairs of regions, rows of: the sum of W / T, the number of edges, and of short edges."""
+    """A row for each pair of regions."""
 
     first: np.ndarray
     second: np.ndarray
-    totals: np.ndarray
+    sums: np.ndarray  # of W / T, in float32
+    tallies: np.ndarray  # in uint32: ONE_EDGE for each edge, and TOUCHING if any is short
 
 
 @kernel
@@ -38,40 +40,46 @@ def add_contacts(
     for edge in range(len(first)):
         a, b = regions[np.uint32(first[edge])], regions[np.uint32(second[edge])]
         to = np.uint32(count)
-        found.first[to], found.second[to], found.totals[to, SUM] = a, b, couplings[edge]
-        found.totals[to, COUNT], found.totals[to, TOUCHING] = 1, short
+        found.first[to], found.second[to], found.sums[to] = a, b, couplings[edge]
+        found.tallies[to] = ONE_EDGE + TOUCHING * short
         count += (a != b) & (couplings[edge] != 0) & wanted[np.uint32(a)] & wanted[np.uint32(b)]
-    return len(
-        pooled(Contacts(found.first[:count], found.second[:count], found.totals[:count])).first
-    )
+    return len(pooled(rows_of(found, 0, count), wanted).first)
 
 
 @kernel
-def pooled(contacts: Contacts) -> Contacts:
-    """Add up, in place, the rows of the same pair, and drop those of a region with itself."""
-    first, second, totals = contacts
-    bits, count = 1, 0
-    while 1 << bits < 1.5 * len(first):
-        bits += 1
-    rows, last = np.full(1 << bits, -1, np.int32), (1 << bits) - 1
+def rows_of(contacts: Contacts, start: int, stop: int) -> Contacts:
+    first, second, sums, tallies = contacts
+    return Contacts(first[start:stop], second[start:stop], sums[start:stop], tallies[start:stop])
+
+
+@kernel
+def pooled(contacts: Contacts, changed: np.ndarray) -> Contacts:
+    """Add up, in place, the rows of the same pair, and drop those of a region with itself.
+
+    Only rows with a `changed` region are looked up; the others are known to be single.
+    """
+    first, second, sums, tallies = contacts
+    rows, count = np.full(len(first) * 3 // 2 + 1, -1, np.int32), 0
     for row in range(len(first)):
         a, b = min(first[row], second[row]), max(first[row], second[row])
         if a == b:
             continue
-        slot = (a * _GOLDEN + b) * 0x2545F4914F6CDD1D >> (64 - bits) & last
-        to = rows[slot]
-        while to >= 0 and (first[to] != a) | (second[to] != b):
-            slot = (slot + 1) & last
+        to = -1
+        if changed[a] | changed[b]:
+            slot = ((a * _GOLDEN + b) * 0x2545F4914F6CDD1D >> 33 & 0x7FFFFFFF) * len(rows) >> 31
             to = rows[slot]
+            while to >= 0 and (first[to] != a) | (second[to] != b):
+                slot = slot + 1 if slot + 1 < len(rows) else 0
+                to = rows[slot]
+            rows[slot] = count if to < 0 else to
         if to < 0:
-            rows[slot], first[count], second[count] = count, a, b
-            for column in range(3):
-                totals[count, column] = totals[row, column]
+            first[count], second[count] = a, b
+            sums[count], tallies[count] = sums[row], tallies[row]
             count += 1
         else:
-            for column in range(3):
-                totals[to, column] += totals[row, column]
-    return Contacts(first[:count], second[:count], totals[:count])
+            sums[to] += sums[row]
+            tallies[to] = (tallies[to] | tallies[row] & TOUCHING) + (tallies[row] & ~TOUCHING)
+    return rows_of(contacts, 0, count)
 
 
 @kernel
@@ -79,9 +87,9 @@ def typical_attraction(contacts: Contacts) -> float:
     """The mean W / T across the contacts that attract."""
     attraction, edges = 0.0, 0.0
     for row in range(len(contacts.first)):
-        attracts = contacts.totals[row, SUM] > 0
-        attraction += contacts.totals[row, SUM] * attracts
-        edges += contacts.totals[row, COUNT] * attracts
+        attracts = contacts.sums[row] > 0
+        attraction += contacts.sums[row] * attracts
+        edges += contacts.tallies[row] // ONE_EDGE * attracts
     return attraction / max(edges, 1)
 
 
@@ -92,25 +100,29 @@ def contract(sizes: np.ndarray, contacts: Contacts, hurdles: np.ndarray, rounds:
     In a round, a region joins the larger neighbour that attracts it most, unless a smaller one
     attracts it more. As none joins two, a small doubtful region cannot bridge two large ones.
     The sum of W / T must clear a hurdle that grows with the smaller region. Each row of `hurdles`
-    gives its rate and its ceiling, and the next row takes over when merging stalls.
+    gives its rate and its ceiling, and the next row takes over when merging slows to a trickle.
     """
     table, count, stage = np.arange(len(sizes), dtype=np.int32), len(sizes), 0
+    most = 0
     while rounds and stage < len(hurdles):
         renamed = _choose_partners(sizes[:count], contacts, hurdles[stage])
         count, rounds = number_sets(renamed), rounds - 1
-        if count == len(renamed):
-            stage += 1
+        merged = len(renamed) - count
+        most = max(most, merged)
+        if merged <= (_TRICKLE * most if stage + 1 < len(hurdles) else 0):
+            stage, most = stage + 1, 0
+        if not merged:
             continue
         pool_sizes(sizes, renamed)
         for numbers in (table, contacts.first, contacts.second):
             relabel(numbers, renamed, numbers)
-        contacts = pooled(contacts)
+        contacts = pooled(contacts, label_sizes(renamed, count) > 1)
     return table
 
 
 @kernel
 def _choose_partners(sizes: np.ndarray, contacts: Contacts, hurdle: np.ndarray) -> np.ndarray:
-    first, second, totals = contacts
+    first, second, sums, tallies = contacts
     best, offers = np.zeros(len(sizes), np.float32), np.zeros(len(sizes), np.int64)
     ranks, hurdles = np.empty(len(sizes), np.int64), np.empty(len(sizes), np.float32)
     for region in range(len(sizes)):
@@ -120,8 +132,8 @@ def _choose_partners(sizes: np.ndarray, contacts: Contacts, hurdle: np.ndarray) 
     for row in range(len(first)):
         a, b = np.uint32(first[row]), np.uint32(second[row])
         lesser, greater = (a, b) if ranks[a] < ranks[b] else (b, a)
-        mean = (totals[row, SUM] - hurdles[lesser]) / (totals[row, COUNT] + np.float32(_DOUBT))
-        pull = np.float32(max(mean, np.float32(0)) * np.float32(totals[row, TOUCHING] > 0))
+        mean = (sums[row] - hurdles[lesser]) / np.float32(tallies[row] // ONE_EDGE + _DOUBT)
+        pull = np.float32(max(mean, np.float32(0)) * np.float32(tallies[row] & TOUCHING))
         best[greater] = max(best[greater], pull)
         # A positive float's bits order as it does.
         offers[lesser] = max(offers[lesser], np.int64(pull.view(np.int32)) << 32 | greater)

@@ -10,11 +10,13 @@ from functools import partial
 import numpy as np
 
 from typicalcut.algorithms.inference.contraction import (
-    SUM,
+    ONE_EDGE,
+    TOUCHING,
     Contacts,
     add_contacts,
     contract,
     pooled,
+    rows_of,
     typical_attraction,
 )
 from typicalcut.algorithms.inference.rules import clipped_couplings
@@ -79,10 +81,9 @@ def _fragments(graph: GridGraph, short: list[int], temperature: float, workers: 
     def merge(block: tuple[slice, ...], slab: np.ndarray) -> np.ndarray:
         piece = GridGraph(slab[:, :, *block][short], offsets, None)
         first, second, weights = piece.edges()
-        totals = np.ones((len(weights), 3), np.float32)
-        totals[:, SUM] = _couplings(weights, temperature)
+        tallies = np.full(len(weights), ONE_EDGE + TOUCHING, np.uint32)
         sizes = np.ones(piece.n_nodes, np.int32)
-        contacts = Contacts(first, second, totals)
+        contacts = Contacts(first, second, _couplings(weights, temperature), tallies)
         hurdles = np.array([(_BLOCK_RATE * typical_attraction(contacts), math.inf)])
         table = contract(sizes, contacts, hurdles, _BLOCK_ROUNDS)
         return table.reshape(piece.shape)
@@ -103,23 +104,22 @@ def _contacts(
     for batch in edge_batches(graph):
         if batch.plane in short:
             _mark_attracted(regions, *batch.edges(), attracted)
-    # Pages of these that are never written take no memory.
-    room = len(graph.offsets) * graph.n_nodes if isinstance(graph, GridGraph) else graph.n_edges
-    found = Contacts(np.empty(room, np.int32), np.empty(room, np.int32), np.empty((room, 3), "f4"))
+    found = Contacts(*(np.empty(0, kind) for kind in ("i4", "i4", "f4", "u4")))
     settled = filled = 0
     for batch in edge_batches(graph):
         first, second, weights = batch.edges()
-        couplings, free = _couplings(weights, temperature), _rows(found, filled, room)
+        room = filled + len(weights)
+        if room > len(found.first):
+            for column in found:  # No view of it is alive, and in place it needs no copy.
+                column.resize(room + filled // 4, refcheck=False)
+        couplings, touch = _couplings(weights, temperature), batch.plane in short
         filled += add_contacts(
-            regions, attracted, first, second, couplings, batch.plane in short, free
+            regions, attracted, first, second, couplings, touch, rows_of(found, filled, room)
         )
         if filled - settled > _POOLED_ROWS:
-            settled = filled = settled + len(pooled(_rows(found, settled, filled)).first)
-    return pooled(_rows(found, 0, filled))
-
-
-def _rows(contacts: Contacts, start: int, stop: int) -> Contacts:
-    return Contacts(*(column[start:stop] for column in contacts))
+            filled = settled + len(pooled(rows_of(found, settled, filled), attracted).first)
+            settled = filled
+    return pooled(rows_of(found, 0, filled), attracted)
 
 
 @kernel
