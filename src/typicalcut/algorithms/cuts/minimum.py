@@ -28,6 +28,10 @@ def minimum_cut(graph: Graph) -> Segmentation:
     ----------
     graph : Graph
         With weights of 0 or more.
+
+    Returns
+    -------
+    Segmentation
     """
     require_graph(graph)
     require_attraction(graph, "minimum_cut")

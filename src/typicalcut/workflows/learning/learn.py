@@ -101,7 +101,8 @@ def learn(
     Returns
     -------
     Model
-        For `segment(image, model=...)`, with `save`.
+        For `segment(image, model=...)`, with `save`. With none of `background`, `photos` and
+        `steps`, it is single-level if "color" alone explains the labels of 2D images.
     """
     if not (isinstance(progress, bool) or callable(progress)):
         raise TypeError(f"progress must be True, False or a function, not {progress!r}")
