@@ -26,6 +26,7 @@ from typicalcut.foundations.pixels import Picture
 _SLACK = 1.3  # sides this much too long are left alone
 # A strip keeps this many pixels across, while that takes at most so many times the usual area.
 _LEAST_SIDE, _MOST_AREAS = 64, 32
+_NARROWEST_STRIP = 16  # A strip narrower than this would be mostly padding in the network.
 _NOISE = 12.0  # colours closer than about this are not told apart
 _SPREAD = 0.7  # how far a coarse pixel's vote carries, in coarse pixels
 _STRETCH = 8 * LANES  # the columns that vote together
@@ -42,7 +43,9 @@ def pyramid_shapes(
     sizes = np.array(spacing or (1, 1))
     usual = math.sqrt(np.prod(sizes * shape) / area)
     for_strip = max(min(sizes * shape) / _LEAST_SIDE, usual / math.sqrt(_MOST_AREAS))
-    factors = max(min(usual, for_strip), *sizes) / sizes
+    factors = (
+        max(min(usual, for_strip) if min(shape) >= _NARROWEST_STRIP else usual, *sizes) / sizes
+    )
     steps = math.ceil(math.log(factors.max(), 2.2)) if factors.max() > _SLACK else 0
     smaller = (np.rint(shape / factors ** (step / steps)) for step in range(1, steps + 1))
     return [shape, *(tuple(max(1, int(side)) for side in sides) for sides in smaller)]
