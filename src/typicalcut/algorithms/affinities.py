@@ -111,6 +111,8 @@ def neighbourhood(
     if radius > _MAX_RADIUS:
         raise ValueError(f"radius must be at most {_MAX_RADIUS}, not {radius:g}")
     steps = np.array(relative_spacing(spacing, len(shape)))
+    if radius <= 1:  # the usual case, which a small picture should not wait for
+        return Neighbourhood(axis_offsets(len(shape)), tuple(steps.tolist()))
     reach = np.minimum((radius / steps + 1e-9).astype(int), np.array(shape) - 1)
     box = np.indices(2 * reach + 1).reshape(len(shape), -1).T - reach
     forward = box[len(box) // 2 + 1 :]

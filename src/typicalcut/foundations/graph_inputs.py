@@ -111,17 +111,25 @@ def edges_from_matrix(matrix: Any, shape: Sequence[int] | None) -> tuple[Edges, 
     rows = sparse.csr_array(matrix, dtype=kind, copy=True)
     rows.sum_duplicates()
     _require_finite(rows.data)
+    _require_symmetric(rows)
+    rows.eliminate_zeros()
+    upper = sparse.triu(rows, k=1, format="coo")
+    return Edges(upper.row.astype(np.int32), upper.col.astype(np.int32), upper.data), layout
+
+
+def _require_symmetric(rows: Any) -> None:
+    mirror = rows.T.tocsr()
+    parts = ("indptr", "indices", "data")
+    if all(np.array_equal(getattr(rows, part), getattr(mirror, part)) for part in parts):
+        return
     # Each pair is judged by its own size, since weights may span many orders of magnitude.
-    uneven = abs(rows - rows.T) > _ASYMMETRY * abs(rows)
+    uneven = abs(rows - mirror) > _ASYMMETRY * abs(rows)
     if uneven.nnz:
         i, j = (int(nodes[0]) for nodes in uneven.nonzero())
         raise ValueError(
             f"matrix must be symmetric, but [{i}, {j}] is {rows[i, j]:g} and [{j}, {i}] is "
             f"{rows[j, i]:g}; (matrix + matrix.T) / 2 makes it so"
         )
-    rows.eliminate_zeros()
-    upper = sparse.triu(rows, k=1, format="coo")
-    return Edges(upper.row.astype(np.int32), upper.col.astype(np.int32), upper.data), layout
 
 
 def checked_weights(weights: ArrayLike, n_edges: int) -> np.ndarray:

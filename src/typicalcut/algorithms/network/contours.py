@@ -5,6 +5,7 @@ It works on cells of 2×2 pixels, goes down three more halvings for context, and
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
@@ -44,7 +45,8 @@ class Band(NamedTuple):
     origin: Triple  # where in `data` the whole picture's first cell would be
 
 
-def halvings(spacing: Sequence[float]) -> list[Triple]:
+@lru_cache
+def _halvings(*spacing: float) -> tuple[Triple, ...]:
     """For each scale, 1 on the axes that it halves. Coarse axes wait for the others."""
     sizes = [math.inf] * (3 - len(spacing)) + list(spacing)
     found = []
@@ -52,11 +54,11 @@ def halvings(spacing: Sequence[float]) -> list[Triple]:
         z, y, x = (int(size < 1.5 * min(sizes)) for size in sizes)
         found.append((z, y, x))
         sizes = [size * (1 + halved) for size, halved in zip(sizes, found[-1], strict=True)]
-    return found
+    return tuple(found)
 
 
 def cell_shape(spacing: Sequence[float]) -> Triple:
-    z, y, x = halvings(spacing)[0]
+    z, y, x = _halvings(*spacing)[0]
     return z + 1, y + 1, x + 1
 
 
@@ -98,7 +100,7 @@ def look(
 ) -> Sight:
     """Run the network on float32 `values` of shape (z, y, x, channels)."""
     layer = iter(layers)
-    changes = halvings(spacing)[1:]
+    changes = list(_halvings(*spacing)[1:])
     hinting = None if pretrained is None else next(layer)
     scales = [runner.convolve(to_cells(values, spacing), next(layer))]
     hints = None

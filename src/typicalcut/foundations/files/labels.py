@@ -142,9 +142,10 @@ def _labels_from_colors(pixels: np.ndarray) -> np.ndarray:
         return red
     # Black goes in front, so it is first in scan order whether or not the picture has any.
     colors = np.append(0, red << 32 | green << 16 | blue)
-    _, first_seen, color_index = np.unique(colors, return_index=True, return_inverse=True)
-    rank = first_seen.argsort().argsort()
-    return rank[color_index[1:]].reshape(red.shape)
+    starts = np.flatnonzero(np.append(True, colors[1:] != colors[:-1]))  # Runs are few to sort.
+    _, first_seen, color_index = np.unique(colors[starts], return_index=True, return_inverse=True)
+    ranks = first_seen.argsort().argsort()[color_index]
+    return ranks.repeat(np.diff(starts, append=len(colors)))[1:].reshape(red.shape)
 
 
 def _as_integers(labels: np.ndarray) -> np.ndarray:

@@ -80,8 +80,10 @@ def as_people(
 def with_mask_split(labelling: Labelling, background: int | None, ignore: int | None) -> Labelling:
     """One label on a background is a mask of many objects, so give each its own."""
     values = labelling.values
+    if background is None or len(values) > 3:
+        return labelling
     is_object = (values != background) & (values != ignore)
-    if background is None or np.count_nonzero(is_object) != 1:
+    if np.count_nonzero(is_object) != 1:
         return labelling
     from scipy import ndimage  # slow to import
 

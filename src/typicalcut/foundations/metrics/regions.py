@@ -23,23 +23,15 @@ def _against_one(
     found, true, shared = _overlaps(
         result.lengths, result.segments, truth.lengths, truth.segments, truth.segment_of(ignore)
     )
-    # Each sum below has a term per overlap, so these hold the sizes of its two segments.
     found_sizes, true_sizes = np.bincount(found, shared), np.bincount(true, shared)
-    found_size, true_size = found_sizes[found], true_sizes[true]
+    found_background, true_background = result.segment_of(background), truth.segment_of(background)
+    sizes, backgrounds = (found_sizes, true_sizes), (found_background, true_background)
+    best_iou, disagreeing, matched = _agreement(found, true, shared, *sizes, *backgrounds)
     area = shared.sum()
+    split, merge = _surprise(true_sizes[true], shared), _surprise(found_sizes[found], shared)
 
-    iou = shared / (found_size + true_size - shared)
-    best_iou, starts = np.zeros(len(true_sizes)), np.flatnonzero(np.diff(true, prepend=-1))
-    best_iou[true[starts]] = np.maximum.reduceat(iou, starts)
-
-    disagreeing = (shared * (found_size + true_size - 2 * shared)).sum()
-    split = (shared * np.log2(true_size / shared)).sum()
-    merge = (shared * np.log2(found_size / shared)).sum()
-
-    found_objects = np.arange(len(found_sizes)) != result.segment_of(background)
-    true_objects = np.arange(len(true_sizes)) != truth.segment_of(background)
-    # Above one half a segment can have only one partner, so there is nothing to assign.
-    matched = np.count_nonzero((iou > 0.5) & found_objects[found] & true_objects[true])
+    found_objects = np.arange(len(found_sizes)) != found_background
+    true_objects = np.arange(len(true_sizes)) != true_background
     n_found = np.count_nonzero(found_sizes[found_objects])
     n_true = np.count_nonzero(true_sizes[true_objects])
     return {
@@ -50,6 +42,34 @@ def _against_one(
     }
 
 
+def _surprise(sizes: np.ndarray, shared: np.ndarray) -> float:
+    """The sum of `shared * log2(sizes / shared)`. It uses up `sizes`."""
+    np.log2(np.divide(sizes, shared, out=sizes), out=sizes)
+    return np.multiply(sizes, shared, out=sizes).sum()
+
+
+@kernel
+def _agreement(
+    found: np.ndarray,
+    true: np.ndarray,
+    shared: np.ndarray,
+    found_sizes: np.ndarray,
+    true_sizes: np.ndarray,
+    found_background: int,
+    true_background: int,
+) -> tuple[np.ndarray, float, int]:
+    """Each true segment's best IoU, the ordered pairs of pixels that disagree, and the matches."""
+    best_iou, disagreeing, matched = np.zeros(len(true_sizes)), 0.0, 0
+    for pair in range(len(shared)):
+        a, b = found[pair], true[pair]
+        union = found_sizes[a] + true_sizes[b] - shared[pair]
+        best_iou[b] = max(best_iou[b], shared[pair] / union)
+        disagreeing += shared[pair] * (union - shared[pair])
+        # Above one half a segment can have only one partner, so there is nothing to assign.
+        matched += (2 * shared[pair] > union) & (a != found_background) & (b != true_background)
+    return best_iou, disagreeing, matched
+
+
 @kernel
 def _overlaps(
     found_lengths: np.ndarray,
@@ -58,7 +78,7 @@ def _overlaps(
     true_segments: np.ndarray,
     ignored: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each pair of a found and a true segment that overlap, by true one, and by how many pixels."""
+    """Each pair of a found and a true segment that overlap, and by how many pixels."""
     # Cut the runs into pieces that are constant in both, and chain each true segment's pieces.
     pieces = np.empty((len(found_lengths) + len(true_lengths), 3), np.int32)
     last_piece = np.full(true_segments.max() + 1, -1, np.int32)
