@@ -178,6 +178,12 @@ def test_many_segments_are_recursive_by_default():
     assert (method("path", 51), method("path", 201)) == ("k-way", "recursive")
 
 
+def test_a_k_way_cut_that_cannot_fit_is_refused():
+    graph = tc.color_affinity(np.zeros((1000, 1000), np.uint8))
+    with pytest.raises(MemoryError, match="recursive"):
+        tc.normalized_cut(graph, n_segments=500_000, method="k-way")
+
+
 def test_many_pieces_need_no_room_for_their_eigenvectors():
     ends = np.arange(0, 2_000_000, 50)  # Laid out, these would take 320 GB.
     result = tc.normalized_cut(from_pairs(ends, ends + 1, np.ones(len(ends))), n_segments=len(ends))

@@ -188,6 +188,9 @@ CASES = {
     "typical_cut/million": Case(N // 2, s.noise, photos.typical_cut, OPENCV),
     "typical_cut/volume": Case(
         N // 2, s.affinities, volumes.typical_cut, {"bioimage-cpp": volumes.mutex_watershed}),
+    "typical_cut/volume-noise": Case(
+        N // 4, s.noise_affinities, volumes.typical_cut,
+        {"bioimage-cpp": volumes.mutex_watershed}),
     "typical_cut/points": Case(
         5000, s.neighbours, lambda x: tc.typical_cut(tc.Graph.from_sparse(x), temperature=2)),
     "normalized_cut/photo": Case(
@@ -195,9 +198,12 @@ CASES = {
     "normalized_cut/noise": Case(
         10_000, lambda n: graph(s.noise)(n).to_sparse(), normalized.ours, SPECTRAL),
     "normalized_cut/points": Case(5000, s.neighbours, normalized.ours, SPECTRAL),
-    "minimum_cut/photo": Case(N // 10, graph(), tc.minimum_cut),
+    "normalized_cut/hundred": Case(N // 10, s.photo, segment(method="normalized", n_segments=100)),
+    "minimum_cut/photo": Case(N // 2, graph(), tc.minimum_cut),
+    "minimum_cut/blank": Case(N // 2, graph(s.blank), tc.minimum_cut),
+    "minimum_cut/graphic": Case(N // 2, graph(s.graphic), tc.minimum_cut),
     "minimum_cut/points": Case(
-        500, lambda n: tc.Graph.from_sparse(s.neighbours(n)), tc.minimum_cut),
+        20_000, lambda n: tc.Graph.from_sparse(s.neighbours(n)), tc.minimum_cut),
     "learn/nuclei": Case(N, s.nuclei, lambda x: tc.learn(*x, background=0, steps=50)),
     "learn/volume": Case(N // 2, partial(s.stained, ndim=3), lambda x: tc.learn(*x, steps=10)),
     "learn/single-level": Case(20_000, s.nuclei, lambda x: tc.learn(*x, basis="color")),

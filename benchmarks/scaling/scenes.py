@@ -107,6 +107,10 @@ def affinities(n):
     return from_labels(cells(n, 3, 8000), 1.5, 0)
 
 
+def noise_affinities(n):
+    return _rng().random((6, *_sides(n, 3)), np.float32)
+
+
 def neighbours(n):
     """Points in the plane, each joined to its ten nearest."""
     points = _rng().random((n, 2))

@@ -11,9 +11,11 @@ from typicalcut.algorithms.spectral.eigenpairs import Eigenpairs, lowest_eigenpa
 from typicalcut.algorithms.spectral.kmeans import best_clusters
 from typicalcut.algorithms.spectral.levels import finest_level
 from typicalcut.algorithms.spectral.threshold import best_threshold
+from typicalcut.foundations.capacity import require_memory
 from typicalcut.foundations.ncut import ncut_of_edges
 from typicalcut.foundations.parallel import run_all
 
+_BYTES_PER_ENTRY = 20  # of the eigenvectors, with the solver's working copies
 _NO_PAIRS = Eigenpairs(np.empty(0), np.empty((0, 1), np.float32))
 
 
@@ -28,6 +30,9 @@ class Division(NamedTuple):
 def k_way(size: int, pieces: list[Part], n_segments: int, workers: int) -> Division:
     """Each piece gets a segment, and one more for each of the lowest eigenvalues that it has."""
     extra = n_segments - len(pieces)
+    largest = max(len(piece.nodes) for piece in pieces)
+    needed = _BYTES_PER_ENTRY * largest * min(extra, largest)
+    require_memory(needed, "this k-way cut", "use method='recursive'")
 
     def solve(piece: Part) -> tuple[Eigenpairs, np.ndarray]:
         count = min(extra, len(piece.nodes) - 1)
