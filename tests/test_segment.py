@@ -169,3 +169,9 @@ def test_a_large_volume_keeps_its_small_objects():
     volume = np.random.default_rng(0).integers(48, 53, (64, 64, 64), np.uint8)
     volume[10:19, 10:19, 10:19] += 150
     assert tc.segment(volume).n_segments == 2
+
+
+def test_a_tiny_volume_is_cut_as_a_large_one_is():
+    halves = np.indices((8, 8, 8))[2] // 4
+    result = tc.segment((halves * 100).astype(np.uint8))
+    assert result.method == "regions" and np.array_equal(result.labels, halves + 1)

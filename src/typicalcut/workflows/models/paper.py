@@ -90,6 +90,8 @@ def cut_pixels(graph: GridGraph, q: int, request: Request, temperature: float) -
     _, method, _, min_size, workers, sweeps, device = request
     if sweeps:
         return swept_cut(graph, temperature, q, sweeps, min_size or 0, workers)
+    if method is None and len(graph.shape) == 3 and graph.repulsion:
+        method = "regions"  # Sampling would take seconds on a tiny volume, for the same segments.
     return typical_cut(
         graph,
         temperature=temperature,
