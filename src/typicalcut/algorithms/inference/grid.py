@@ -128,13 +128,14 @@ class _Band:
         self.moved = np.zeros((overlap, self.rows, len(counts)), np.int64)
         self.moved[0, 1:-1] = self.blocks
         self.moving = self.rows
-        self.edges = self.messages = _NOTHING
+        self.edges = self.messages = self.held = _NOTHING
 
     def sweep(self, sweeps: int, settings: Settings) -> int:
         """Run the sweeps, and return the last in which this band's own rows moved."""
         if not self.messages.size:
             self._load()
-        run_sweeps(self.edges, self.messages, self.moved[: sweeps + 1], self.blocks, settings)
+        moved = self.moved[: sweeps + 1]
+        run_sweeps(self.edges, self.messages, self.held, moved, self.blocks, settings)
         self.moved[0] = self.moved[sweeps]
         self.moving = int(np.count_nonzero(self.moved[0, self.own]))
         while sweeps and not np.count_nonzero(self.moved[sweeps, self.own]):
@@ -154,13 +155,15 @@ class _Band:
         edges_to_beliefs(self.edges[rows], self.messages[rows], float(self.q))
         found = self.edges[self.own, :, MARGIN : MARGIN + self.width]
         beliefs[:, self.start : self.stop] = found.swapaxes(0, 1)
-        self.edges = self.messages = _NOTHING
+        self.edges = self.messages = self.held = _NOTHING
 
     def _load(self) -> None:
         state = aligned_floats((6 * self.rows, self.columns))
         state.fill(1)
         self.edges = state[: 2 * self.rows].reshape(self.rows, 2, -1)
         self.messages = state[2 * self.rows :].reshape(self.rows, 4, -1)
+        under_way = min(self.overlap, self.rows) - 1
+        self.held = aligned_floats((2 * under_way, 2, self.columns))
         chunk = max(1, _CHUNK_PIXELS // self.width)
         for top in range(1, self.rows - 1, chunk):
             bottom = min(top + chunk, self.rows - 1)

@@ -94,6 +94,7 @@ def _due(moved: np.ndarray, sweep: int, row: int, word: int) -> int:
 def run_sweeps(
     edges: np.ndarray,
     messages: np.ndarray,
+    held: np.ndarray,
     moved: np.ndarray,
     blocks: np.ndarray,
     settings: Settings,
@@ -103,14 +104,14 @@ def run_sweeps(
     `moved[0]` flags the blocks that moved last, and each sweep fills the next entry. `blocks`
     flags the blocks that exist. The first and last row, and word of flags, are padding.
     Each sweep trails the one before by a row, so that the rows in use stay in the cache.
+    Messages down and right wait in `held` until the next row has read the old ones. It has two
+    entries for each sweep that can be under way.
     """
     rows, sweeps, words = len(messages), len(moved) - 1, len(blocks) - 1
-    # Messages down and right wait here until the next row has read the old ones.
-    held = np.empty((2 * sweeps, 2, messages.shape[2]), np.float32)
     for lead in range(1, rows + sweeps - 1):
         for sweep in range(max(0, lead - rows + 1), min(sweeps, lead)):
             row = lead - sweep
-            slot = 2 * sweep + row % 2
+            slot = (2 * sweep + row % 2) % len(held)
             for word in range(1, words if row < rows - 1 else 0):
                 due, changed = _due(moved, sweep, row, word) & blocks[word], 0
                 while due:
