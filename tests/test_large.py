@@ -201,3 +201,11 @@ def test_refusals(tmp_path, capsys):
         tc.segment(da.zeros((10**5, 10**5), chunks=-1))
     with pytest.raises(FileExistsError, match="in the way"):
         tiled(SCENE, output=tmp_path)
+
+
+def test_a_constant_channel_that_a_model_learned_from_is_kept():
+    truth = np.indices((24, 32))[1] // 16
+    image = np.stack([40 + 150 * truth] * 2, axis=-1).astype(np.uint8)
+    model = tc.learn(image, truth, basis="color")
+    image[..., 1] = 255
+    assert np.array_equal(tiled(image, model=model).labels.compute(), truth + 1)

@@ -296,3 +296,16 @@ def test_the_command_names_the_bad_file(folders, capsys, name, shape, message):
     assert main(["learn", "images", "labels", "-o", "m.json"]) == 1
     assert message in capsys.readouterr().err
     assert not (folders / "m.json").exists()
+
+
+@pytest.mark.parametrize("channels", [2, 4])
+def test_a_constant_last_channel_is_no_alpha_where_it_is_learned_from(channels):
+    truth = np.indices((24, 32))[1] // 16
+    varied = np.stack([40 + 150 * truth] * channels, axis=-1).astype(np.uint8)
+    constant = varied.copy()
+    constant[..., -1] = 255
+    for images in ([constant, varied], [varied, constant]):
+        model = tc.learn(images, [truth, truth], basis="color")
+        assert np.array_equal(tc.segment(constant, model=model).labels, truth + 1)
+    opaque = tc.learn(constant, truth, basis="color")
+    assert np.array_equal(tc.segment(constant[..., :-1], model=opaque).labels, truth + 1)

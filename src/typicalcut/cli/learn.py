@@ -156,24 +156,26 @@ def _read_examples(
     """Return the examples, and the spacing that each picture's file states."""
     from typicalcut.cli.pairing import read_partners
     from typicalcut.foundations.files.images import read_raster
-    from typicalcut.workflows.learning.examples import as_example
+    from typicalcut.workflows.learning.examples import alike_examples, as_example
 
-    examples: list[Example] = []
-    spacings = {}
-    with console.progress(len(pairs)) as advance:
-        for path, partners in pairs:
-            raster = read_raster(path)
-            spacings[path] = raster.spacing.sizes if raster.spacing else None
-            people = read_partners(partners, path, raster.shape)
-            first = examples[0] if examples else None
-            try:
-                example = as_example(
-                    raster.pixels, people, ignore, raster.channel_axis, first, background=background
-                )
-            except (TypeError, ValueError) as error:
-                raise ValueError(f"{path}: {error}") from None
-            examples.append(example)
+    spacings: dict[Path, Sizes | None] = {}
+
+    def read(at: int, channels: int | None) -> Example:
+        path, partners = pairs[at]
+        raster = read_raster(path)
+        people = read_partners(partners, path, raster.shape)
+        if path not in spacings:
             advance()
+        spacings[path] = raster.spacing.sizes if raster.spacing else None
+        try:
+            return as_example(
+                raster.pixels, people, ignore, raster.channel_axis, channels, background=background
+            )
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"{path}: {error}") from None
+
+    with console.progress(len(pairs)) as advance:
+        examples = alike_examples([str(path) for path, _ in pairs], read)
     return examples, spacings
 
 

@@ -31,7 +31,10 @@ class Picture(NamedTuple):
         return self.pixels.shape[:-1]
 
 
-def as_picture(image: ArrayLike, mask: ArrayLike | None, channel_axis: ChannelAxis) -> Picture:
+def as_picture(
+    image: ArrayLike, mask: ArrayLike | None, channel_axis: ChannelAxis, wanted: int | None = None
+) -> Picture:
+    """`wanted` is the number of channels that a model takes, as for `channels_kept`."""
     source = real_array("image", image, may_be_masked=True)
     pixels = channels_last(source, channel_axis)
     keep = boolean_mask(mask, node_shape("image", pixels.shape[:-1]))
@@ -46,7 +49,7 @@ def as_picture(image: ArrayLike, mask: ArrayLike | None, channel_axis: ChannelAx
             f"image has NaN or infinite values in {len(bad):,} pixels, first at "
             f"{tuple(bad[0].tolist())}; fill them in, or leave them out with a mask"
         )
-    pixels = to_byte_scale(_without_opaque_alpha(pixels, keep))
+    pixels = to_byte_scale(pixels[..., : channels_kept(pixels, wanted, keep)])
     if np.may_share_memory(pixels, source):
         pixels = pixels.copy()
     return Picture(np.ascontiguousarray(pixels), keep)
@@ -132,14 +135,10 @@ def channels_last(array: np.ndarray, channel_axis: ChannelAxis) -> np.ndarray:
     return array
 
 
-def _without_opaque_alpha(pixels: np.ndarray, keep: np.ndarray | None) -> np.ndarray:
-    if pixels.shape[-1] not in (2, 4):
-        return pixels
-    return (
-        pixels[..., :-1] if has_opaque_alpha(pixels if keep is None else pixels[keep]) else pixels
-    )
-
-
-def has_opaque_alpha(pixels: np.ndarray) -> bool:
-    alpha = pixels[..., -1]
-    return pixels.shape[-1] in (2, 4) and (alpha.size == 0 or alpha.min() == alpha.max() > 0)
+def channels_kept(pixels: np.ndarray, wanted: int | None, keep: np.ndarray | None = None) -> int:
+    """All but an opaque alpha. A constant last channel is no alpha if that many are `wanted`."""
+    channels = pixels.shape[-1]
+    if channels not in (2, 4) or channels == wanted:
+        return channels
+    alpha = pixels[..., -1] if keep is None else pixels[..., -1][keep]
+    return channels - int(alpha.size == 0 or alpha.min() == alpha.max() > 0)

@@ -117,7 +117,8 @@ def segment(
         return segment_in_tiles(image, model, request, mask, spacing, channel_axis, output)
     if output is not None:
         raise ValueError("output applies to a Dask or Zarr image; save others with write_labels")
-    picture = as_picture(image, mask, channel_axis)
+    model = None if model is None else as_model(model)
+    picture = as_picture(image, mask, channel_axis, None if model is None else model._channels())
     if seeds is not None:
         seeds = checked_seeds(seeds, picture.shape)
     request = fitted(request, picture.shape, spacing)
@@ -131,7 +132,7 @@ def segment(
         "seeds apply": seeds is not None,
         "device applies": device != "cpu",
         "min_size applies": min_size is not None,
-        "a learned model applies": not (model is None or isinstance(as_model(model), PaperModel)),
+        "a learned model applies": not (model is None or isinstance(model, PaperModel)),
     }.items():
         if given:
             raise ValueError(f"{option} to typical cuts, not to the {method} method")

@@ -1,6 +1,6 @@
 """Turn images and labels, as users hold them, into checked training examples."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,12 +51,28 @@ def as_examples(
             f"images has {len(images)} entries but labels has {len(labels)}; "
             "several people's labels for one image go in a list of their own"
         )
-    examples: list[Example] = []
-    for at, (image, entry) in enumerate(zip(images, labels, strict=True)):
+
+    def make(at: int, channels: int | None) -> Example:
         with blaming(f"image {at}"):
-            examples.append(
-                as_example(image, entry, ignore, channel_axis, *examples[:1], background=background)
+            return as_example(
+                images[at], labels[at], ignore, channel_axis, channels, background=background
             )
+
+    return alike_examples([f"image {at}" for at in range(len(images))], make)
+
+
+def alike_examples(
+    names: Sequence[str], make: Callable[[int, int | None], Example]
+) -> list[Example]:
+    """`make(at, channels)` for each name. They must have one layout."""
+    examples = [make(at, None) for at in range(len(names))]
+    channels = max(example.picture.pixels.shape[-1] for example in examples)
+    for at, name in enumerate(names):
+        if examples[at].picture.pixels.shape[-1] < channels:  # It may have passed for alpha.
+            examples[at] = make(at, channels)
+        layout, first = _layout(examples[at].picture), _layout(examples[0].picture)
+        if layout != first:
+            raise ValueError(f"{name}: it is {layout}, but the first image is {first}")
     return examples
 
 
@@ -65,16 +81,12 @@ def as_example(
     labels: Images,
     ignore: int | None,
     channel_axis: ChannelAxis,
-    first: Example | None = None,
+    channels: int | None = None,
     *,
     background: int | None = None,
 ) -> Example:
-    """One image with a labelling or a list of them. Its layout must be that of `first`."""
-    picture = as_picture(image, None, channel_axis)
-    if first is not None and _layout(picture) != _layout(first.picture):
-        raise ValueError(
-            f"it is {_layout(picture)}, but the first image is {_layout(first.picture)}"
-        )
+    """One image with a labelling or a list of them."""
+    picture = as_picture(image, None, channel_axis, channels)
     people = labels if isinstance(labels, list | tuple) else [labels]
     if not people:
         raise ValueError("its list of labellings is empty")

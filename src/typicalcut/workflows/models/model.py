@@ -60,6 +60,10 @@ class Model(ABC):
         """The same for two models just when their files are."""
         return digest(json.dumps([self._kind, self._fields()]))
 
+    def _channels(self) -> int | None:
+        """How many channels it learned from, if it did learn."""
+        return None
+
     @abstractmethod
     def _fields(self) -> Fields:
         """What the file holds beside its format, version and kind, as JSON's own types."""

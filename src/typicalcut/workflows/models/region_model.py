@@ -107,7 +107,7 @@ class RegionModel(Model):
         self, picture: Picture, request: Request, sample: np.ndarray | None = None
     ) -> Picture:
         """A uint8 picture as the network takes it. One that does not suit it is refused."""
-        spacing, channels = self.surveyor.spacing, len(self.surveyor.whitening.centre)
+        spacing, channels = self.surveyor.spacing, self._channels()
         if self.photos and channels == 3 and len(picture.shape) == 2:
             picture = as_three_channels(picture, sample)
         require_layout(picture, len(spacing), channels)
@@ -144,6 +144,9 @@ class RegionModel(Model):
     def merges(self, regions: Regions, workers: int = 1) -> Merges:
         merges = merge_all(regions, partial(judge.affinities, self.judge, workers=workers))
         return merges._replace(levels=np.interp(merges.levels, KNOTS, self.calibration))
+
+    def _channels(self) -> int:
+        return len(self.surveyor.whitening.centre)
 
     def _fields(self) -> Fields:
         whitening, contours, spacing, smallest_object, follows_steps = self.surveyor
@@ -198,7 +201,7 @@ class RegionModel(Model):
         )
 
     def __repr__(self) -> str:
-        layout = describe_layout(len(self.surveyor.spacing), len(self.surveyor.whitening.centre))
+        layout = describe_layout(len(self.surveyor.spacing), self._channels())
         scores = "".join(f", held-out {name} {score:.3f}" for name, score in self.held_out.items())
         source = f", with features from {self.encoder.source}" if self.encoder else ""
         return f"<Model: level by level, for {'photos' if self.photos else layout}{source}{scores}>"

@@ -67,6 +67,9 @@ class SingleLevelModel(Model):
     def min_size(self, area: int, request: Request) -> int:
         return min(self.operating.min_size, speck_size(area, request.n_segments))
 
+    def _channels(self) -> int:
+        return self.channels
+
     def _fields(self) -> Fields:
         return {
             "dimensions": len(self.spacing),

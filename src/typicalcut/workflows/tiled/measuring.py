@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from typicalcut.algorithms.preparing import Exposure, Sample, sample_positions
-from typicalcut.foundations.pixels import ByteScale, Picture, has_opaque_alpha, measure_byte_scale
+from typicalcut.foundations.pixels import ByteScale, Picture, channels_kept, measure_byte_scale
 from typicalcut.workflows.tiled.running import Source
 from typicalcut.workflows.tiled.tiles import Tile, cut_tiles
 
@@ -30,7 +30,7 @@ class Footing(NamedTuple):
         return self._replace(exposure=measure(self.sample))
 
 
-def measure(source: Source) -> tuple[Footing, str]:
+def measure(source: Source, wanted: int | None) -> tuple[Footing, str]:
     """The image's footing, and a digest of its pixels."""
     tiles, size = cut_tiles(source.shape), math.prod(source.shape)
     positions = sample_positions(size)
@@ -39,7 +39,7 @@ def measure(source: Source) -> tuple[Footing, str]:
     places, values, bounds, digests = zip(*reports, strict=True)
     sample = np.concatenate(values)[np.argsort(np.concatenate(places))]
     bounding = np.concatenate(bounds)
-    channels = bounding.shape[-1] - int(has_opaque_alpha(bounding))
+    channels = channels_kept(bounding, wanted)
     sample, bounding = sample[:, :channels], bounding[:, :channels]
 
     def everywhere(test: Callable[[np.ndarray], bool]) -> bool:

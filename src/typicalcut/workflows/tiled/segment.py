@@ -84,7 +84,7 @@ def segment_in_tiles(
     if output is not None and "://" in os.fspath(output):
         raise ValueError(f"output must be a path on disk, not {output}")
     target = None if output is None else Output(Path(output))
-    footing, contents = measure(source)
+    footing, contents = measure(source, model._channels())
     _require_fit(model, (1,) * len(source.shape) + (footing.channels,), request)
     tiles = cut_tiles(source.shape)
 
