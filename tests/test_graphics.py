@@ -30,6 +30,24 @@ def test_every_patch_of_a_flat_graphic_is_a_segment(scene):
     assert result.confidence.min() > 0.9
 
 
+@pytest.mark.parametrize("dtype", [np.uint8, np.int64, np.float32])
+def test_a_mask_of_ones_is_a_graphic(dtype):
+    image, truth = checkers(120, 20)
+    assert tc.metrics.compare(tc.segment((image // 255).astype(dtype)), truth).vi == 0
+
+
+@pytest.mark.parametrize("numbering", ["in order", "shuffled", "classes"])
+def test_a_label_image_comes_back_whole(numbering):
+    rows, columns = np.indices((400, 400)) // 20
+    truth = 20 * rows + columns
+    image = {
+        "in order": truth + 1,
+        "shuffled": np.random.default_rng(0).permutation(400)[truth],
+        "classes": (rows + columns) % 3,
+    }[numbering]
+    assert tc.metrics.compare(tc.segment(image), truth).vi == 0
+
+
 def test_the_options_hold_on_a_flat_graphic():
     image, _ = checkers(60, 10)
     assert [tc.segment(image, n_segments=n).n_segments for n in (1, 5, 500)] == [1, 5, 500]

@@ -18,6 +18,7 @@ from typicalcut.workflows.models.paper import differences, noise_positions
 _ALIKE = 2.0  # Colours further apart than this are different segments.
 _FAINT = 12.0  # Where most steps are smaller, they are shading.
 _SPECK = 16
+_FEW_CLASSES = 8
 
 
 def cut_graphic(picture: Picture, request: Request) -> Segmentation | None:
@@ -39,7 +40,8 @@ def _may_be_flat(picture: Picture) -> bool:
     steps = differences(picture, noise_positions(picture.shape)[:512])
     changes = steps[steps > 0] / picture.pixels.shape[-1]
     faint = int(np.count_nonzero(changes < _FAINT))
-    return 2 * len(changes) <= len(steps) and 2 * faint <= len(changes) + 16
+    may_be_labels = picture.pixels.shape[-1] == 1 and 4 * len(changes) <= len(steps)
+    return may_be_labels or (2 * len(changes) <= len(steps) and 2 * faint <= len(changes) + 16)
 
 
 def _patches(picture: Picture, request: Request) -> Hierarchy | None:
@@ -55,10 +57,30 @@ def _patches(picture: Picture, request: Request) -> Hierarchy | None:
         return None
     first, second, weights = crossing_edges(graph, leaves)
     levels = 1 - weights / equal
-    if 2 * np.count_nonzero(levels < _FAINT / (_FAINT + _ALIKE)) > len(levels):
+    clear = _FAINT / (_FAINT + _ALIKE)
+    if _holds_labels(picture, leaves, count, first, second):
+        levels = np.maximum(levels, clear)
+    elif 2 * np.count_nonzero(levels < clear) > len(levels):
         return None
     order = rising_order(levels)
     min_size = _SPECK if request.min_size is None else request.min_size
     return spanning_hierarchy(
         leaves.reshape(picture.shape), sizes, first[order], second[order], levels[order], min_size
     )
+
+
+def _holds_labels(
+    picture: Picture, leaves: np.ndarray, count: int, first: np.ndarray, second: np.ndarray
+) -> bool:
+    """Whether the values only number the patches, so that a step of one is as real as any."""
+    if picture.pixels.shape[-1] > 1 or not len(first):
+        return False
+    values = np.zeros(count + 1)
+    values[leaves] = picture.pixels.ravel()
+    distinct = np.unique(values[1:])
+    unit = np.diff(distinct).min()
+    if distinct[0] < 0 or distinct[-1] / unit > 4 / 3 * len(distinct):
+        return False
+    # The bands of a gradient count up too, but each touches only the next.
+    by_one = np.count_nonzero(np.abs(values[first] - values[second]) < 1.5 * unit)
+    return len(distinct) <= _FEW_CLASSES or bool(3 * by_one <= 2 * len(first))
