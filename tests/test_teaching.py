@@ -225,3 +225,11 @@ def test_photos_are_learned_with_square_pixels():
 def test_a_count_of_segments_in_an_empty_field_names_the_cause(model):
     with pytest.raises(ValueError, match="every pixel is masked or background"):
         tc.segment(np.zeros((40, 40)), model=model, n_segments=3)
+
+
+def test_a_mask_is_split_as_it_is_for_scoring_even_if_one_object_outweighs_the_rest():
+    mask = np.zeros((40, 40), np.uint8)
+    mask[2:30, 2:30] = mask[33:37, 3:7] = mask[33:37, 13:17] = 255
+    (example,) = with_single_objects(as_examples(mask, mask, None, "auto"))
+    assert example.labellings[0].max() == 3
+    assert tc.metrics.compare(example.labellings[0], mask, background=0).vi == 0

@@ -59,3 +59,17 @@ def group_positions(n_nodes: int, nodes: np.ndarray) -> tuple[np.ndarray, np.nda
         order[starts[slot]] = at
         starts[slot] += 1
     return starts[:-1], order
+
+
+def separate_objects(labels: np.ndarray) -> np.ndarray:
+    """Number from 1 each part of a label that the background, 0, parts from the rest.
+
+    Negative labels are unknown pixels. They stay, and an object may go on under them.
+    """
+    from scipy import ndimage  # slow to import
+
+    islands, count = ndimage.label(labels != 0)
+    pieces, objects = labels.copy(), labels > 0
+    pairs = labels[objects].astype(np.int64) * (count + 1) + islands[objects]
+    pieces[objects] = np.unique(pairs, return_inverse=True)[1] + 1
+    return pieces

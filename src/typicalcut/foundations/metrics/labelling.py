@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from typicalcut.foundations.checks import node_shape, real_array, require_whole
+from typicalcut.foundations.labels import separate_objects
 from typicalcut.foundations.segmentation import Segmentation
 
 Labels = ArrayLike | Segmentation
@@ -85,11 +86,10 @@ def with_mask_split(labelling: Labelling, background: int | None, ignore: int | 
     is_object = (values != background) & (values != ignore)
     if np.count_nonzero(is_object) != 1:
         return labelling
-    from scipy import ndimage  # slow to import
-
     segments = labelling.segments.repeat(labelling.lengths).reshape(labelling.shape)
-    islands, _ = ndimage.label(segments != labelling.segment_of(background))
-    split = as_labelling("labels", np.where(is_object[segments], len(values) + islands, segments))
+    kinds = np.where(values == background, 0, np.where(is_object, 1, -1)).astype(np.int32)
+    pieces = separate_objects(kinds[segments])
+    split = as_labelling("labels", np.where(pieces > 0, len(values) + pieces, segments))
     # The objects keep their one value, which only has to differ from those two.
     earlier = np.where(split.values < len(values), split.values, is_object.argmax())
     return split._replace(values=values[earlier])

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import ndimage
 
 from typicalcut.foundations.edges import axis_offsets, ends
+from typicalcut.foundations.labels import separate_objects
 from typicalcut.workflows.learning.examples import Example
 
 _IN_ONE_PIECE = 0.8  # Where labels name single objects, more of their pixels are than this.
@@ -14,7 +14,7 @@ _SURROUNDED = 0.6  # of the objects' outlines
 
 def with_single_objects(examples: Sequence[Example]) -> Sequence[Example]:
     """Where a label marks many objects, as in a black and white mask, give each its own."""
-    split = [[_pieces(labels) for labels in example.labellings] for example in examples]
+    split = [[separate_objects(labels) for labels in example.labellings] for example in examples]
     largest = total = 0
     for example, labellings in zip(examples, split, strict=True):
         for labels, pieces in zip(example.labellings, labellings, strict=True):
@@ -22,23 +22,15 @@ def with_single_objects(examples: Sequence[Example]) -> Sequence[Example]:
             sizes = np.zeros(owners.max(initial=0) + 1, np.int64)
             np.maximum.at(sizes, owners, np.bincount(found)[found])
             largest, total = largest + sizes.sum(), total + owners.size
-    if largest >= _IN_ONE_PIECE * total:
+    is_mask = all(labels.max() <= 1 for example in examples for labels in example.labellings)
+    if largest >= _IN_ONE_PIECE * total and not is_mask:
         return examples
     return [old._replace(labellings=new) for old, new in zip(examples, split, strict=True)]
 
 
-def _pieces(labels: np.ndarray) -> np.ndarray:
-    """Only the background parts a label; an object may go on under unlabelled pixels."""
-    islands, count = ndimage.label(labels != 0)
-    pieces, objects = labels.copy(), labels > 0
-    pairs = labels[objects].astype(np.int64) * (count + 1) + islands[objects]
-    pieces[objects] = np.unique(pairs, return_inverse=True)[1] + 1
-    return pieces
-
-
 def zero_surrounds_objects(examples: Sequence[Example]) -> bool:
     """Whether it does in most of the labellings that have several objects."""
-    labellings = (_pieces(example.labellings[0]) for example in examples[:20])
+    labellings = (separate_objects(example.labellings[0]) for example in examples[:20])
     votes = [_share_beside_zero(labels) > _SURROUNDED for labels in labellings if labels.max() >= 3]
     return 2 * sum(votes) > len(votes)
 
