@@ -8,14 +8,8 @@ import numpy as np
 from typicalcut.foundations.compiling import helper, kernel
 from typicalcut.foundations.edges import Edges
 from typicalcut.foundations.graph import Graph, GridGraph
-from typicalcut.foundations.labels import (
-    relabel,
-)
-from typicalcut.foundations.union_find import (
-    number_sets,
-    reset,
-    unite,
-)
+from typicalcut.foundations.labels import relabel
+from typicalcut.foundations.union_find import number_sets, reset, unite
 
 _BATCH = 4096
 _SLAB_NODES = 1 << 15
@@ -39,18 +33,26 @@ class Batch(NamedTuple):
 
 def edge_batches(graph: Graph) -> Iterator[Batch]:
     """Every edge once. A grid that works out its weights on demand never holds them all."""
+    for rows in slabs(graph):
+        yield from slab_batches(graph, rows)
+
+
+def slabs(graph: Graph) -> list[range]:
+    """A grid's rows in parts that fit in the cache. Any other graph is one part."""
+    length = graph.shape[0]
+    if not isinstance(graph, GridGraph):
+        return [range(length)]
+    rows = max(1, _SLAB_NODES * length // graph.n_nodes)
+    return [range(start, start + rows) for start in range(0, length, rows)]
+
+
+def slab_batches(graph: Graph, rows: range) -> Iterator[Batch]:
+    """The edges that start in `rows`, with a batch for each of a grid's offsets."""
     if not isinstance(graph, GridGraph):
         yield Batch(*graph.edges(), plane=0)
         return
-    rows = max(1, _SLAB_NODES * graph.shape[0] // graph.n_nodes)
-    for start in range(0, graph.shape[0], rows):
-        yield from plane_batches(graph, start, start + rows)
-
-
-def plane_batches(graph: GridGraph, start: int, stop: int) -> Iterator[Batch]:
-    """The edges that start in rows `start:stop`, with a batch for each offset."""
-    origin = start * (graph.n_nodes // graph.shape[0])
-    for plane, weights in enumerate(graph.planes(start, stop)):
+    origin = rows.start * (graph.n_nodes // graph.shape[0])
+    for plane, weights in enumerate(graph.planes(rows.start, rows.stop)):
         step = int(graph.steps[plane])
         low, high = max(origin, -step), min(origin + weights.size, graph.n_nodes - step)
         if low < high:

@@ -6,6 +6,9 @@ Different regions have different states however many meet, where q states would 
 """
 
 import math
+from collections.abc import Callable
+from functools import cache, partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,11 +16,12 @@ import numpy as np
 from typicalcut.algorithms.inference.regions import find_regions
 from typicalcut.algorithms.inference.result import Inference, inference_on
 from typicalcut.algorithms.inference.rules import edge_ratios, parallel, same_segment, series
-from typicalcut.foundations.compiling import Kernel, helper, kernel
+from typicalcut.foundations.compiling import helper, kernel
 from typicalcut.foundations.edges import edges_present
 from typicalcut.foundations.graph import Graph, GridGraph, nodes_kept
 from typicalcut.foundations.lanes import LANES, larger, load, smaller, store
-from typicalcut.foundations.partition import Batch, edge_batches, plane_batches
+from typicalcut.foundations.parallel import run_all
+from typicalcut.foundations.partition import Batch, slab_batches, slabs
 
 DEFAULT_SWEEPS = 200
 _TOLERANCE = 5e-4  # of the mean change in looseness
@@ -30,9 +34,15 @@ def anchored(
 ) -> Inference:
     state = _Anchors(find_regions(graph, temperature, q, workers), temperature, q)
     size = nodes_kept(graph)
+    ties: Callable[[range], list[Batch]] = partial(state.ties, graph)
+    if isinstance(graph, GridGraph) and len(graph.offsets) > len(graph.shape):
+        workers = 1  # With many offsets, memory is scarcer than time.
+    else:
+        ties = cache(ties)
     done, converged = 0, False
     while not converged and done < (max_iterations or DEFAULT_SWEEPS):
-        converged, done = bool(state.sweep(graph) <= _TOLERANCE * size), done + 1
+        change = state.sweep(slabs(graph), ties, workers)
+        converged, done = bool(change <= _TOLERANCE * size), done + 1
     if isinstance(graph, GridGraph):
         return Inference(_GridCorrelations(graph, state), converged, done)
     p = state.correlations(Batch(*graph.edges(), plane=0))
@@ -44,13 +54,35 @@ class _Anchors:
         self.regions, self.temperature, self.q = regions, temperature, q
         self.looseness = np.full(len(regions), _TIGHTEST)
 
-    def sweep(self, graph: Graph) -> float:
+    def ties(self, graph: Graph, rows: range) -> list[Batch]:
+        """A slab's edges with the g that carries messages, which is 1 between regions."""
+        found = []
+        for batch in slab_batches(graph, rows):
+            g = np.empty(len(batch.weights), np.float32)
+            edge_ratios(batch.weights, self.temperature, self.q, out=g)
+            np.copyto(g, 1, where=self.regions[batch.first] != self.regions[batch.second])
+            found.append(batch._replace(weights=g))
+        return found
+
+    def sweep(
+        self, parts: list[range], ties: Callable[[range], list[Batch]], workers: int
+    ) -> float:
         """Update every node from the sweep before, and return the total change."""
         fresh = np.ones_like(self.looseness)
-        for batch in edge_batches(graph):
-            to_first, to_second = self._apply(_messages, batch)
+
+        def send(rows: range) -> list[tuple[np.ndarray | slice, np.ndarray]]:
+            sent: list[tuple[np.ndarray | slice, np.ndarray]] = []
+            for batch in ties(rows):
+                table = self._table(batch, 3)
+                table[2, : len(batch.weights)] = batch.weights
+                _messages(table, float(self.q))
+                sent += zip(batch[:2], table[:2, : len(batch.weights)], strict=True)
+            return sent
+
+        for at in range(0, len(parts), workers):
+            sent = run_all(send, parts[at : at + workers], workers)
             with np.errstate(over="ignore", under="ignore"):
-                for nodes, messages in ((batch.first, to_first), (batch.second, to_second)):
+                for nodes, messages in chain.from_iterable(sent):
                     if isinstance(nodes, slice):
                         fresh[nodes] *= messages
                     else:
@@ -60,19 +92,22 @@ class _Anchors:
         return float(np.subtract(fresh, old, out=old).sum())
 
     def correlations(self, batch: Batch) -> np.ndarray:
-        return self._apply(_beliefs, batch)[0]
+        table, count = self._table(batch, 4), len(batch.weights)
+        edge_ratios(batch.weights, self.temperature, self.q, out=table[2, :count])
+        table[3, :count] = self.regions[batch.first] == self.regions[batch.second]
+        _beliefs(table, float(self.q))
+        return table[0, :count]
 
-    def _apply(self, rule: Kernel, batch: Batch) -> np.ndarray:
-        """Run a kernel on rows of: the looseness of each end, g, and 1 if inside a region."""
-        first, second, weights, _ = batch
-        table = np.empty((4, math.ceil(len(weights) / LANES) * LANES), np.float32)
-        table[:, len(weights) :] = 1
-        rows = table[:, : len(weights)]
-        rows[0], rows[1] = self.looseness[first], self.looseness[second]
-        edge_ratios(weights, self.temperature, self.q, out=rows[2])
-        rows[3] = self.regions[first] == self.regions[second]
-        rule(table, float(self.q))
-        return rows[:2]
+    def _table(self, batch: Batch, rows: int) -> np.ndarray:
+        """Rows with an entry for each edge, of which the first two hold each end's looseness."""
+        count = len(batch.weights)
+        table = np.empty((rows, math.ceil(count / LANES) * LANES), np.float32)
+        table[:, count:] = 1
+        table[0, :count], table[1, :count] = (
+            self.looseness[batch.first],
+            self.looseness[batch.second],
+        )
+        return table
 
 
 class _GridCorrelations(GridGraph):
@@ -86,7 +121,7 @@ class _GridCorrelations(GridGraph):
         start, stop, _ = slice(start, stop).indices(self.shape[0])
         p = np.zeros((len(self.offsets), max(0, stop - start), *self.shape[1:]), np.float32)
         origin = start * (self.n_nodes // self.shape[0])
-        for batch in plane_batches(self.graph, start, stop):
+        for batch in slab_batches(self.graph, range(start, stop)):
             assert isinstance(batch.first, slice)
             at = slice(batch.first.start - origin, batch.first.stop - origin)
             p[batch.plane].ravel()[at] = self.anchors.correlations(batch)
@@ -99,18 +134,14 @@ class _GridCorrelations(GridGraph):
 
 
 @helper
-def _read(table: np.ndarray, at: int, q: float) -> tuple[Any, Any, Any, Any, Any]:
-    """The edges' g and whether each is inside a region; the g that carries messages; and the
-    looseness of each end without what the other sent it, which is worked out afresh."""
-    width = table.shape[1]
-    a, b = load(table, at), load(table, width + at)
-    g, inside = load(table, 2 * width + at), load(table, 3 * width + at)
-    tie = _where(inside, g, 1)
+def _ends(table: np.ndarray, at: int, tie: Any, q: float) -> tuple[Any, Any]:
+    """The looseness of each end without what the other sent it, which is worked out afresh."""
+    a, b = load(table, at), load(table, table.shape[1] + at)
     without_a, without_b = a, b
     for _ in range(_INVERSIONS):
         from_a, from_b = series(without_a, tie, q), series(without_b, tie, q)
         without_a, without_b = smaller(a / from_b, 1), smaller(b / from_a, 1)
-    return g, inside, tie, without_a, without_b
+    return without_a, without_b
 
 
 @helper
@@ -120,9 +151,10 @@ def _where(flags: Any, if_one: Any, if_zero: Any) -> Any:
 
 @kernel
 def _messages(table: np.ndarray, q: float) -> None:
-    """Replace the looseness of each end by the message that it receives."""
+    """Replace the looseness of each end by its message, along the third row's tie."""
     for at in range(0, table.shape[1], LANES):
-        _, _, tie, a, b = _read(table, at, q)
+        tie = load(table, 2 * table.shape[1] + at)
+        a, b = _ends(table, at, tie, q)
         store(table, at, series(b, tie, q))
         store(table, table.shape[1] + at, series(a, tie, q))
 
@@ -131,7 +163,8 @@ def _messages(table: np.ndarray, q: float) -> None:
 def _beliefs(table: np.ndarray, q: float) -> None:
     """Replace the first row by p(i, j), which stays under 1/2 between regions."""
     for at in range(0, table.shape[1], LANES):
-        g, inside, _, a, b = _read(table, at, q)
+        g, inside = load(table, 2 * table.shape[1] + at), load(table, 3 * table.shape[1] + at)
+        a, b = _ends(table, at, _where(inside, g, 1), q)
         around = series(a, b, q)
         # Between two regions, the way round has one more edge, whose ends surely differ.
         around = _where(inside, around, series(around, 1e7, q))
