@@ -1,5 +1,6 @@
 """Run each contender in a process of its own, so that its peak memory is its own (Linux)."""
 
+import logging.handlers
 import multiprocessing
 import re
 import statistics
@@ -28,16 +29,26 @@ def duration(seconds):
 
 
 def measure(contender, inputs, repeats):
-    """Time `contender(array)` on each input, after a warm-up on a corner of the first."""
+    """Time `contender(array)` on each input, after a warm-up on a corner of the first.
+
+    Compiling costs time and memory, so a run that compiled anything is done again.
+    """
     with tempfile.TemporaryDirectory() as folder:
         paths = [Path(folder, f"{index}.npy") for index in range(len(inputs))]
         for path, array in zip(paths, inputs, strict=True):
             np.save(path, array)
-        with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as pool:
-            return pool.submit(_measure_here, contender, paths, repeats).result()
+        for _ in range(2):
+            with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as pool:
+                figures, compiled = pool.submit(_measure_here, contender, paths, repeats).result()
+            if not compiled:
+                break
+        return figures
 
 
 def _measure_here(contender, paths, repeats):
+    notices = logging.handlers.BufferingHandler(10)  # The product announces that it compiles.
+    logging.getLogger("typicalcut").addHandler(notices)
+    logging.getLogger("typicalcut").setLevel(logging.INFO)
     first = np.load(paths[0], mmap_mode="r")
     contender(np.array(first[tuple(slice(48) for _ in first.shape)]))
     del first
@@ -51,7 +62,7 @@ def _measure_here(contender, paths, repeats):
             cpu += time.process_time() - cpu_start
         medians.append(statistics.median(times))
         wall += sum(times)
-    return Figures(statistics.mean(medians), cpu / wall, process_mib())
+    return Figures(statistics.mean(medians), cpu / wall, process_mib()), bool(notices.buffer)
 
 
 def compare(title, contenders, inputs, repeats):

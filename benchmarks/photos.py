@@ -41,6 +41,6 @@ def main():
     from benchmarks.inputs import enlarged, mosaic, small_photos
 
     compare("Five photos at 481×321", CONTENDERS, small_photos(), repeats=9)
-    compare("A 12 MP mosaic", CONTENDERS, [mosaic(3000, 4000)], repeats=1)
+    compare("A 12 MP mosaic", CONTENDERS, [mosaic(3000, 4000)], repeats=3)
     faster = {name: run for name, run in CONTENDERS.items() if run is not felzenszwalb}
-    compare("One photo enlarged to 12 MP", faster, [enlarged(3000, 4000)], repeats=1)
+    compare("One photo enlarged to 12 MP", faster, [enlarged(3000, 4000)], repeats=3)
