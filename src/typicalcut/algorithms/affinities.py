@@ -110,9 +110,10 @@ def neighbourhood(
     radius = positive_number("radius", radius)
     if radius > _MAX_RADIUS:
         raise ValueError(f"radius must be at most {_MAX_RADIUS}, not {radius:g}")
-    steps = np.array(relative_spacing(spacing, len(shape)))
+    sizes = relative_spacing(spacing, len(shape))
     if radius <= 1:  # the usual case, which a small picture should not wait for
-        return Neighbourhood(axis_offsets(len(shape)), tuple(steps.tolist()))
+        return Neighbourhood(axis_offsets(len(shape)), sizes)
+    steps = np.array(sizes)
     reach = np.minimum((radius / steps + 1e-9).astype(int), np.array(shape) - 1)
     box = np.indices(2 * reach + 1).reshape(len(shape), -1).T - reach
     forward = box[len(box) // 2 + 1 :]
@@ -133,9 +134,9 @@ class ColorGraph(GridGraph):
         self.pixels, self.mask = picture
         self.shape = picture.shape
         self.offsets, self.distances = near
-        self.epsilon = np.float32(np.clip(epsilon, 1e-37, 1e37))
+        self.epsilon = np.float32(min(max(epsilon, 1e-37), 1e37))
         self.repulsion = repulsion
-        self._terms = [tuple(np.array([1, repulsion], np.float32) / d) for d in self.distances]
+        self._terms = [(np.float32(1) / d, np.float32(repulsion) / d) for d in self.distances]
 
     def planes(self, start: int = 0, stop: int | None = None) -> np.ndarray:
         start, stop, _ = slice(start, stop).indices(self.shape[0])

@@ -179,9 +179,12 @@ class GridGraph(Graph):
         """Each offset as a distance between flat positions."""
         strides = [math.prod(self.shape[axis + 1 :]) for axis in range(len(self.shape))]
         # An offset beyond the grid has no edges, and its step might not fit in 32 bits.
-        return np.clip(self.offsets, np.negative(self.shape), self.shape) @ np.array(
-            strides, np.int64
-        )
+        axes = list(zip(self.shape, strides, strict=True))
+        steps = [
+            sum(max(-n, min(reach, n)) * by for reach, (n, by) in zip(offset, axes, strict=True))
+            for offset in self.offsets
+        ]
+        return np.array(steps, np.int64)
 
     @cached_property
     def repulsion(self) -> float:  # type: ignore[override]

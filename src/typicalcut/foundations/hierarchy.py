@@ -70,11 +70,17 @@ class Hierarchy(NamedTuple):
 
 def rising_order(keys: np.ndarray) -> np.ndarray:
     """A stable `argsort` of uint32 or of float32 from 0 up, many times as fast as NumPy's."""
+    pairs = np.empty(len(keys), np.uint64)
+    _number(keys.view(np.uint32), pairs)
+    pairs.sort()
+    return pairs.astype(np.uint32).astype(np.intp)
+
+
+@kernel
+def _number(bits: np.ndarray, out: np.ndarray) -> None:
     # Such a float's bits order as it does, and the position below them breaks ties.
-    pairs = np.empty((len(keys), 2), "<u4")
-    pairs[:, 0], pairs[:, 1] = np.arange(len(keys), dtype=np.uint32), keys.view(np.uint32)
-    pairs.view("<u8").ravel().sort()
-    return pairs[:, 0].astype(np.intp)
+    for at in range(len(bits)):
+        out[at] = np.uint64(bits[at]) << np.uint64(32) | np.uint64(at)
 
 
 def spanning_hierarchy(

@@ -1,5 +1,6 @@
 """Working arrays for kernels. On small images, fresh pages cost more than the arithmetic."""
 
+import ctypes
 import math
 
 import numpy as np
@@ -19,4 +20,6 @@ def aligned_floats(shape: tuple[int, ...]) -> np.ndarray:
     # Only blocks of over 32 MiB are sure to go back to the system when they are freed.
     reserved = size if 4 * size < 16 * _MIB else max(size, 8 * _MIB)
     spare = np.empty(reserved + LANES, np.float32)
-    return spare[-spare.ctypes.data // 4 % LANES :][:size].reshape(shape)
+    # `spare.ctypes` gives the same, several times as slowly.
+    address = ctypes.addressof(ctypes.c_char.from_buffer(spare))  # type: ignore[arg-type]
+    return np.ndarray(shape, np.float32, spare, -address % (4 * LANES))

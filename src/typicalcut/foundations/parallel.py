@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import cache
-from itertools import pairwise
 from typing import Any, TypeVar
 
 from typicalcut.foundations.checks import whole_number
@@ -26,7 +25,7 @@ def resolve_workers(workers: int | None) -> int:
 def spans(length: int, parts: int) -> list[tuple[int, int]]:
     """Split `range(length)` into at most `parts` nearly equal (start, stop) pairs."""
     parts = max(1, min(parts, length))
-    return list(pairwise(length * part // parts for part in range(parts + 1)))
+    return [(length * part // parts, length * (part + 1) // parts) for part in range(parts)]
 
 
 def run_all(task: Callable[[Item], Result], items: Iterable[Item], workers: int) -> list[Result]:

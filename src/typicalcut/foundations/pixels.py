@@ -127,7 +127,8 @@ def channels_last(array: np.ndarray, channel_axis: ChannelAxis) -> np.ndarray:
         axis = whole_number("channel_axis", channel_axis, minimum=-array.ndim)
         if axis >= array.ndim:
             raise ValueError(f"channel_axis is {axis}, but the image has shape {shape}")
-        array = np.moveaxis(array, axis, -1)
+        if axis != -1:
+            array = np.moveaxis(array, axis, -1)
     if array.ndim not in (3, 4):
         raise ValueError(f"image must have 2 or 3 axes besides channels, but has shape {shape}")
     if array.size == 0:

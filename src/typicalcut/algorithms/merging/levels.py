@@ -44,23 +44,31 @@ class Merges(NamedTuple):
 def merge_levels(regions: Regions, affinities: Affinities) -> Iterator[Level]:
     while len(regions.first):
         count, first, second = len(regions.sums), regions.first, regions.second
-        weights = affinities(regions).clip(-_SUREST, _SUREST)
+        weights = np.minimum(np.maximum(affinities(regions), -_SUREST), _SUREST)
         triangles = list_triangles(count, first, second)
         p = cycle_correlations(np.exp(-weights), triangles, _Q, STRENGTH, SWEEPS)
         along = min(max(math.log(count / _FEW[0], _MANY[0] / _FEW[0]), 0), 1)
         # Islands that are done have no part in the share.
         offers = math.ceil(min(count, 2 * len(first)) * (_FEW[1] + along * (_MANY[1] - _FEW[1])))
-        # Doubtful merges wait until the surer ones, which may change their cues, are done.
-        offers = min(offers, int(np.count_nonzero(p >= p.max() - _PATIENCE)))
-        chosen, groups = _choose(regions.sums, first, second, rising_order(p), offers)
+        chosen, groups = _choose(regions.sums, first, second, p, rising_order(p), offers)
         yield Level(regions, weights, p, chosen, groups)
         regions = merged(regions, groups, count - len(chosen))
 
 
 @kernel
 def _choose(
-    sums: np.ndarray, first: np.ndarray, second: np.ndarray, ranked: np.ndarray, offers: int
+    sums: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
+    p: np.ndarray,
+    ranked: np.ndarray,
+    offers: int,
 ) -> tuple[np.ndarray, np.ndarray]:
+    # Doubtful merges wait until the surer ones, which may change their cues, are done.
+    least, sure = p[ranked[-1]] - np.float32(_PATIENCE), 0
+    for chance in p:
+        sure += chance >= least
+    offers = min(offers, sure)
     parent, changed = np.empty(len(sums), np.int32), np.zeros(len(sums), np.uint8)
     reset(parent)
     chosen, found = np.empty(offers, np.int32), 0
@@ -85,8 +93,8 @@ def _choose(
 def merge_all(regions: Regions, affinities: Affinities) -> Merges:
     contacts, p = [regions.contacts[:0]], [np.empty(0, np.float32)]
     for level in merge_levels(regions, affinities):
-        contacts.append(level.regions.contacts[level.chosen])
-        p.append(level.p[level.chosen])
+        contacts.append(level.regions.contacts.take(level.chosen, axis=0))
+        p.append(level.p.take(level.chosen))
     first, second = np.ascontiguousarray(np.concatenate(contacts).T)
     levels = _never_below_earlier(len(regions.sums), first, second, 1 - np.concatenate(p))
     order = rising_order(levels)

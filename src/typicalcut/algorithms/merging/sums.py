@@ -219,13 +219,26 @@ def add_rows(rows: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
 
 def merged(regions: Regions, groups: np.ndarray, count: int) -> Regions:
     """The graph in which region i has become region `groups[i]`."""
-    first, second, numbers = distinct_pairs(count, groups[regions.first], groups[regions.second])
-    source = np.empty(len(first) + 1, np.intp)
-    source[numbers] = np.arange(len(numbers))
-    sums, borders = (
-        add_rows(regions.sums, groups, count),
-        add_rows(regions.borders, numbers, len(first)),
-    )
-    contacts = regions.contacts.take(source[:-1], axis=0)
-    features = None if regions.features is None else add_rows(regions.features, groups, count)
-    return Regions(sums, first, second, borders, contacts, features)
+    *graph, features = regions
+    features = None if features is None else add_rows(features, groups, count)
+    return Regions._make((*_merged(*graph, groups, count), features))
+
+
+@kernel
+def _merged(
+    sums: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
+    borders: np.ndarray,
+    contacts: np.ndarray,
+    groups: np.ndarray,
+    count: int,
+) -> tuple[np.ndarray, ...]:
+    ends = np.empty((2, len(first)), np.int32)
+    for at in range(len(first)):
+        ends[0, at], ends[1, at] = groups[np.uint32(first[at])], groups[np.uint32(second[at])]
+    low, high, numbers = distinct_pairs(count, ends[0], ends[1])
+    kept = np.empty((len(low) + 1, 2), np.int32)  # The borders that go end up in the last row.
+    for at in range(len(first)):
+        kept[numbers[at], 0], kept[numbers[at], 1] = contacts[at, 0], contacts[at, 1]
+    return add_rows(sums, groups, count), low, high, add_rows(borders, numbers, len(low)), kept[:-1]

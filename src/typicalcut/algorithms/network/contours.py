@@ -6,7 +6,6 @@ It works on cells of 2×2 pixels, goes down three more halvings for context, and
 import math
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +14,9 @@ from typicalcut.algorithms.network.features import HINTS, FeatureMap
 from typicalcut.algorithms.network.kernels import Triple
 from typicalcut.algorithms.network.optimiser import random_layer
 from typicalcut.algorithms.network.tensor import Layer, Runner, Tensor
+from typicalcut.foundations.compiling import helper, kernel
 from typicalcut.foundations.lanes import LANES
-from typicalcut.foundations.parallel import run_all
+from typicalcut.foundations.parallel import run_all, spans
 
 # Each pixel gets the log-odds of a boundary within each of these distances, and of an object.
 REACHES = (0, 2, 6)
@@ -149,8 +149,7 @@ def to_cells(values: np.ndarray, spacing: Sequence[float], channels: int = 0) ->
     z, y, x = (-(-length // size) for length, size in zip(values.shape, cell, strict=False))
     channels = max(channels, math.prod(cell) * values.shape[3])
     tensor = Tensor.zeros((z, y, x), (int(len(spacing) == 3), 1, 1), channels)
-    for pixels, slots in _cell_slots(values, tensor.values, cell):
-        _copy(pixels, slots)
+    _gather(np.ascontiguousarray(values, np.float32), cell, tensor.data, tensor.pad)
     return tensor
 
 
@@ -159,31 +158,41 @@ def to_pixels(
 ) -> np.ndarray:
     """The network's maps as (MAPS, z, y, x)."""
     values = np.empty((MAPS, *shape), np.float32)
-    axis, cell = 3 - len(spacing), cell_shape(spacing)
-
-    def copy(span: tuple[int, int]) -> None:
-        before = (slice(None),) * axis
-        band = values.transpose(1, 2, 3, 0)[(*before, slice(*span))]
-        cells = maps.values[(*before, slice(span[0] // cell[axis], None))]
-        for pixels, slots in _cell_slots(band, cells, cell):
-            _copy(slots, pixels)
-
-    run_all(copy, _bands(shape, axis, cell[axis]), workers)
+    cell, parts = cell_shape(spacing), spans(shape[0] * shape[1], math.prod(shape) // _BAND_PIXELS)
+    run_all(lambda rows: _scatter(maps.data, maps.pad, cell, rows, values), parts, workers)
     return values
 
 
-def _cell_slots(
-    values: np.ndarray, cells: np.ndarray, cell: Triple
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For each place in a cell, views of its pixels and of the channels that hold them."""
-    channels = values.shape[3]
-    for slot, (z, y, x) in enumerate(product(*map(range, cell))):
-        pixels = values[z :: cell[0], y :: cell[1], x :: cell[2]]
-        depth, height, width, _ = pixels.shape
-        yield pixels, cells[:depth, :height, :width, slot * channels : (slot + 1) * channels]
+@helper
+def _slots(cells: np.ndarray, pad: Triple, cell: Triple, z: int, y: int, channels: int) -> int:
+    """Where in `cells` a row's first pixel is held."""
+    row = (z // cell[0] + pad[0]) * cells.shape[1] + y // cell[1] + pad[1]
+    slot = (z % cell[0] * cell[1] + y % cell[1]) * cell[2]
+    return (row * cells.shape[2] + pad[2]) * cells.shape[3] + slot * channels
 
 
-def _copy(source: np.ndarray, target: np.ndarray) -> None:
-    # NumPy is slow when its innermost loop is as short as the channels.
-    for channel in range(source.shape[3]):
-        target[..., channel] = source[..., channel]
+@kernel
+def _gather(values: np.ndarray, cell: Triple, cells: np.ndarray, pad: Triple) -> None:
+    depth, height, width, channels = values.shape
+    source, target, run = values.ravel(), cells.ravel(), cell[2] * channels
+    for row in range(depth * height):
+        line = source[row * width * channels : (row + 1) * width * channels]
+        slots = target[_slots(cells, pad, cell, row // height, row % height, channels) :]
+        for place in range(run):
+            for x in range((len(line) - place + run - 1) // run):
+                slots[np.uint64(x * cells.shape[3] + place)] = line[np.uint64(x * run + place)]
+
+
+@kernel
+def _scatter(
+    cells: np.ndarray, pad: Triple, cell: Triple, rows: tuple[int, int], values: np.ndarray
+) -> None:
+    _, _, height, width = values.shape
+    source, shift = cells.ravel(), cell[2] - 1
+    for row in range(rows[0], rows[1]):
+        z, y = row // height, row % height
+        first = _slots(cells, pad, cell, z, y, MAPS)
+        for x in range(width):
+            at = first + (x >> shift) * cells.shape[3] + (x & shift) * MAPS
+            for kind in range(MAPS):
+                values[kind, z, y, x] = source[np.uint64(at + kind)]

@@ -40,13 +40,14 @@ def pyramid(picture: Picture, area: int, spacing: tuple[float, ...] | None) -> l
 def pyramid_shapes(
     shape: tuple[int, ...], area: int, spacing: tuple[float, ...] | None
 ) -> list[tuple[int, ...]]:
-    sizes = np.array(spacing or (1, 1))
-    usual = math.sqrt(np.prod(sizes * shape) / area)
-    for_strip = max(min(sizes * shape) / _LEAST_SIDE, usual / math.sqrt(_MOST_AREAS))
-    factors = (
-        max(min(usual, for_strip) if min(shape) >= _NARROWEST_STRIP else usual, *sizes) / sizes
-    )
-    steps = math.ceil(math.log(factors.max(), 2.2)) if factors.max() > _SLACK else 0
+    sizes = spacing or (1, 1)
+    lengths = [size * side for size, side in zip(sizes, shape, strict=True)]
+    usual = math.sqrt(math.prod(lengths) / area)
+    for_strip = max(min(lengths) / _LEAST_SIDE, usual / math.sqrt(_MOST_AREAS))
+    pixel = max(min(usual, for_strip) if min(shape) >= _NARROWEST_STRIP else usual, *sizes)
+    most = pixel / min(sizes)
+    steps = math.ceil(math.log(most, 2.2)) if most > _SLACK else 0
+    factors = np.divide(pixel, sizes)
     smaller = (np.rint(shape / factors ** (step / steps)) for step in range(1, steps + 1))
     return [shape, *(tuple(max(1, int(side)) for side in sides) for sides in smaller)]
 

@@ -11,6 +11,7 @@ import numpy as np
 from typicalcut.algorithms.affinities import ColorGraph, neighbourhood
 from typicalcut.algorithms.cuts.typical import swept_cut, typical_cut
 from typicalcut.algorithms.preparing import denoised, sample_positions, well_exposed
+from typicalcut.foundations.compiling import kernel
 from typicalcut.foundations.graph import GridGraph
 from typicalcut.foundations.pixels import Picture
 from typicalcut.foundations.segmentation import Segmentation
@@ -145,15 +146,27 @@ def noise_positions(shape: tuple[int, ...]) -> np.ndarray:
 def differences(picture: Picture, positions: np.ndarray) -> np.ndarray:
     """The L1 differences between the pixels at flat `positions` and their next neighbours."""
     pixels = picture.pixels.reshape(-1, picture.pixels.shape[-1])
-    found = []
-    for axis, length in enumerate(picture.shape):
-        step = math.prod(picture.shape[axis + 1 :])
-        here = positions[positions // step % length < length - 1]
-        if picture.mask is not None:
-            here = here[picture.mask.flat[here] & picture.mask.flat[here + step]]
-        steps = pixels.take(here, axis=0).astype(np.float32) - pixels.take(here + step, axis=0)
-        found.append(np.abs(steps).sum(axis=1))
-    return np.concatenate(found)
+    keep = np.empty(0, bool) if picture.mask is None else picture.mask.ravel()
+    gaps = np.empty((len(picture.shape) * len(positions), pixels.shape[1]), np.float32)
+    return gaps[: _fill_gaps(pixels, np.array(picture.shape), keep, positions, gaps)].sum(axis=1)
+
+
+@kernel
+def _fill_gaps(
+    pixels: np.ndarray, shape: np.ndarray, keep: np.ndarray, positions: np.ndarray, out: np.ndarray
+) -> int:
+    found, step = 0, len(pixels)
+    for length in shape:
+        step //= length
+        for here in positions:
+            there = here + step
+            if here // step % length < length - 1 and (not len(keep) or keep[here] & keep[there]):
+                for channel in range(pixels.shape[1]):
+                    out[found, channel] = abs(
+                        np.float32(pixels[here, channel]) - np.float32(pixels[there, channel])
+                    )
+                found += 1
+    return found
 
 
 def _typical(differences: np.ndarray) -> float:
