@@ -153,13 +153,13 @@ def _read_result(path: Path) -> list[np.ndarray]:
 
 
 def _prepare_csv(path: Path) -> None:
-    from typicalcut.foundations.saving import prepare_folder, replaceable
+    from typicalcut.foundations.saving import prepare_folder, require_replaceable
 
     # This also keeps a slip such as `--csv truth.png` from replacing an input.
     if path.suffix.lower() != ".csv":
         raise ValueError(f"the name after --csv must end in .csv, and {path} does not")
     prepare_folder(path.parent)
-    replaceable(path)
+    require_replaceable(path)
 
 
 def _encode_csv(names: list[str], evaluation: Evaluation) -> bytes:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
 from typicalcut.cli import console
@@ -17,6 +18,7 @@ def find_sources(paths: Sequence[Path], *aids: Path | None) -> tuple[list[Source
     """
     sources: dict[Path, Source] = {}
     problems = []
+    real_folder = cache(lambda folder: Path(os.path.realpath(folder)))
     passed_over = {file_identity(aid) for aid in aids if aid} - {None}
     for path in paths:
         # Path.is_dir raises where access is denied.
@@ -33,13 +35,13 @@ def find_sources(paths: Sequence[Path], *aids: Path | None) -> tuple[list[Source
         else:
             found = [Source(path)]
         for source in found:
-            location = Path(os.path.realpath(source.path.parent), source.path.name)
-            sources.setdefault(location, source)
+            sources.setdefault(real_folder(source.path.parent) / source.path.name, source)
     return list(sources.values()), problems
 
 
 def is_zarr(path: Path) -> bool:
-    return any(file_identity(f"{path}/{name}") for name in ("zarr.json", ".zarray", ".zgroup"))
+    marks = "zarr.json", ".zarray", ".zgroup"
+    return os.path.isdir(path) and any(file_identity(f"{path}/{name}") for name in marks)  # noqa: PTH112
 
 
 def _search(top: Path, errors: list[OSError]) -> Iterator[Source]:
@@ -47,16 +49,18 @@ def _search(top: Path, errors: list[OSError]) -> Iterator[Source]:
         passed_over = TILED_ENDING, f"{TILED_ENDING}.partial"
         visible = sorted(n for n in subfolders if n[0] != "." and not n.endswith(passed_over))
         subfolders.clear()
+        here = Path(folder)
+        below = here.relative_to(top)
         for name in visible:
-            if is_zarr(path := Path(folder, name)):
-                yield Source(path, path.parent.relative_to(top))
+            if is_zarr(path := here / name):
+                yield Source(path, below)
             else:
                 subfolders.append(name)
         for name in sorted(names):
-            path = Path(folder, name)
+            path = here / name
             is_picture = path.suffix.lower() in IMAGE_SUFFIXES and not name.startswith(".")
             if is_picture and not _is_earlier_result(path):
-                yield Source(path, path.parent.relative_to(top))
+                yield Source(path, below)
 
 
 def _is_earlier_result(path: Path) -> bool:

@@ -126,7 +126,7 @@ def _prepare_output(output: Path, inputs: list[Path]) -> None:
     """Fail now rather than after the work."""
     from typicalcut.cli.naming import file_identity
     from typicalcut.foundations.files.labels import LABEL_SUFFIXES
-    from typicalcut.foundations.saving import prepare_folder, replaceable
+    from typicalcut.foundations.saving import prepare_folder, require_replaceable
 
     if output.is_dir():
         raise ValueError(f"{output} is a folder; name a file, such as {output / 'model.json'}")
@@ -135,7 +135,7 @@ def _prepare_output(output: Path, inputs: list[Path]) -> None:
     if output.suffix.lower() in LABEL_SUFFIXES:
         raise ValueError(f"{output} is a name for a picture, but a model is JSON")
     prepare_folder(output.parent, _MODEL_BYTES)
-    replaceable(output)
+    require_replaceable(output)
 
 
 def _save(model: Model, output: Path) -> None:

@@ -79,7 +79,8 @@ def _wished_names(sources: Sequence[Source]) -> dict[Source, str]:
         namesakes[_fold(source.subfolder / source.path.stem)].append(source)
     wishes: dict[Source, str] = {}
     for group in namesakes.values():
-        choices = ([naming(source.path) for source in group] for naming in _NAMINGS)
+        namings = _NAMINGS if len(group) > 1 else _NAMINGS[:1]
+        choices = ([naming(source.path) for source in group] for naming in namings)
         names = max(choices, key=lambda names: len({_fold(name) for name in names}))
         wishes.update(zip(group, names, strict=True))
     return wishes

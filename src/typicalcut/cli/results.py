@@ -17,7 +17,7 @@ from typicalcut.cli import console
 from typicalcut.cli.naming import RECORDS_FOLDER, RESULT_ENDINGS, file_identity, with_ending
 from typicalcut.cli.summary import Findings
 from typicalcut.foundations.digests import digest, file_digest
-from typicalcut.foundations.saving import blamed_on, replaceable
+from typicalcut.foundations.saving import blamed_on, require_replaceable
 
 
 class Origin(NamedTuple):
@@ -82,8 +82,9 @@ class Results:
     def save(self, origin: Origin, files: dict[str, bytes], findings: Findings) -> Outcome:
         """Replace the earlier results with `files`, by ending: all of them, or none."""
         digests = {ending: digest(data) for ending, data in files.items()}
-        self._base.parent.mkdir(parents=True, exist_ok=True)
-        self._records.mkdir(exist_ok=True)
+        if not self._records.is_dir():
+            self._base.parent.mkdir(parents=True, exist_ok=True)
+            self._records.mkdir(exist_ok=True)
         with locket.lock_file(self._records / "lock"):  # against threads and other runs
             kept, outdated = self._sort_earlier(origin, digests)
             record = _Record(self._way_to_source(), origin, kept | digests, outdated, findings)
@@ -123,7 +124,7 @@ class Results:
         try:
             for path, part in parts.items():
                 with blamed_on(self._base.parent if path == self._record_path else path):
-                    replaceable(path)
+                    require_replaceable(path)
                     part.write_bytes(files[path])
             for path, part in parts.items():
                 with blamed_on(path):

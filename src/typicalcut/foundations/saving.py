@@ -12,7 +12,8 @@ from pathlib import Path
 def write_whole(path: Path, data: bytes, *, durable: bool = True) -> None:
     """Write a file so that a failure, or if `durable` a power cut, leaves what was there before."""
     with blamed_on(path):
-        target = replaceable(path)
+        require_replaceable(path)
+        target = Path(os.path.realpath(path))
         temporary = target.with_name(f".{os.urandom(8).hex()}.part")
         try:
             with temporary.open("xb") as file:
@@ -29,15 +30,13 @@ def write_whole(path: Path, data: bytes, *, durable: bool = True) -> None:
             raise
 
 
-def replaceable(path: Path) -> Path:
-    """The file behind any links, unless renaming would replace what writing could not."""
-    target = Path(os.path.realpath(path))
-    if target.exists():
-        if not target.is_file():
+def require_replaceable(path: Path) -> None:
+    """Refuse to let renaming replace what writing could not."""
+    if path.exists():
+        if not path.is_file():
             raise OSError(errno.EEXIST, "Not an ordinary file", str(path))
-        if not os.access(target, os.W_OK):
+        if not os.access(path, os.W_OK):
             raise OSError(errno.EACCES, os.strerror(errno.EACCES), str(path))
-    return target
 
 
 def prepare_folder(folder: Path, room: int = 1) -> None:

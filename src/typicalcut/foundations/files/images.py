@@ -1,6 +1,7 @@
 """Reading any supported file as pixels."""
 
 import os
+import stat
 from contextlib import suppress
 from pathlib import Path
 
@@ -122,9 +123,10 @@ def read_lossless(path: str | os.PathLike[str], *, stored_values: bool) -> Raste
 
 
 def _signature(path: Path) -> bytes:
-    if path.is_fifo() or path.is_char_device():  # Opening a pipe can wait for ever.
+    mode = path.stat().st_mode
+    if stat.S_ISFIFO(mode) or stat.S_ISCHR(mode):  # Opening a pipe can wait for ever.
         raise ValueError(f"cannot read {path}: it is a pipe or a device; save it as a file")
-    with path.open("rb") as file:
+    with path.open("rb", buffering=0) as file:
         return file.read(len(_NPY_SIGNATURE))
 
 
