@@ -7,8 +7,9 @@ Every picture is uint8 RGB, and a volume gives one picture per slice.
 import cv2
 import numpy as np
 
-from typicalcut.foundations.measurements import Runs
+from typicalcut.foundations.measurements import segment_means
 from typicalcut.foundations.pixels import to_byte_scale
+from typicalcut.foundations.runs import Runs
 
 _OVERSHOOT = 32  # how far below black noise or a filter can take an ordinary picture
 _OUTLINE_COLOR = (255, 235, 0)
@@ -27,21 +28,21 @@ def overlay(image: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 def mean_colors(image: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Fill each segment with its mean colour, and label 0 with black."""
-    runs = Runs(labels)
-    colors = runs.means(to_rgb(image, labels)).round().astype(np.uint8)
-    colors[runs.labels == 0] = 0
-    return runs.paint(colors)
+    runs = Runs.of(labels)
+    colors = segment_means(to_rgb(image, labels), runs).round().astype(np.uint8)
+    colors[runs.values == 0] = 0
+    return runs.painted(colors)
 
 
 def label_colors(labels: np.ndarray) -> np.ndarray:
     """Fill each segment with a colour that depends only on its label, and label 0 with black."""
-    runs = Runs(labels)
+    runs = Runs.of(labels)
     # Irrational steps keep consecutive labels, which tend to be neighbours, far apart.
-    fractions = runs.labels[:, None] * np.array([0.6180339887, 0.7548776662, 0.5698402910]) % 1
+    fractions = runs.values[:, None] * np.array([0.6180339887, 0.7548776662, 0.5698402910]) % 1
     hsv = (np.array([0, 100, 160]) + fractions * np.array([180, 130, 95])).astype(np.uint8)
     colors = cv2.cvtColor(hsv[None], cv2.COLOR_HSV2RGB)[0]
-    colors[runs.labels == 0] = 0
-    return runs.paint(colors)
+    colors[runs.values == 0] = 0
+    return runs.painted(colors)
 
 
 def preview(labels: np.ndarray, image: np.ndarray | None = None) -> np.ndarray:

@@ -2,35 +2,16 @@
 
 import numpy as np
 
+from typicalcut.foundations.runs import Runs
 
-class Runs:
-    """A label image as stretches of one label along its rows.
 
-    There are far fewer runs than pixels, so per-segment sums and paints are quick
-    however many labels there are and however large their values.
-    """
-
-    def __init__(self, labels: np.ndarray) -> None:
-        self.shape = labels.shape
-        begins = np.ones(labels.shape, bool)
-        np.not_equal(labels[..., 1:], labels[..., :-1], out=begins[..., 1:])
-        self.starts = np.flatnonzero(begins)
-        self.lengths = np.diff(self.starts, append=labels.size)
-        # `segment` is each run's index into the sorted `labels`.
-        self.labels, self.segment = np.unique(labels.ravel()[self.starts], return_inverse=True)
-        self.areas = np.bincount(self.segment, self.lengths).astype(np.int64)
-
-    def means(self, image: np.ndarray) -> np.ndarray:
-        """Return the mean of each channel in each segment, of shape (segments, channels)."""
-        channels = image.reshape(np.prod(self.shape), -1).T
-        with np.errstate(invalid="ignore"):  # masked pixels may hold anything
-            sums = [np.add.reduceat(channel, self.starts, dtype=np.float64) for channel in channels]
-        totals = np.stack([np.bincount(self.segment, run_sums) for run_sums in sums], axis=-1)
-        return totals / self.areas[:, None]
-
-    def paint(self, colors: np.ndarray) -> np.ndarray:
-        """Fill each segment with its row of `colors`."""
-        return np.repeat(colors[self.segment], self.lengths, axis=0).reshape(*self.shape, -1)
+def segment_means(image: np.ndarray, runs: Runs) -> np.ndarray:
+    """Return the mean of each channel in each segment, of shape (segments, channels)."""
+    channels, starts = image.reshape(np.prod(runs.shape), -1).T, runs.starts()
+    with np.errstate(invalid="ignore"):  # masked pixels may hold anything
+        sums = [np.add.reduceat(channel, starts, dtype=np.float64) for channel in channels]
+    totals = np.stack([np.bincount(runs.segments, run_sums) for run_sums in sums], axis=-1)
+    return totals / runs.areas()[:, None]
 
 
 def measure_segments(
@@ -42,23 +23,24 @@ def measure_segments(
     of z, y and x, then `mean`, or `mean_0`, `mean_1`, ... for an image with channels.
     The last is `confidence`, if that is given with entry k - 1 for label k.
     """
-    runs = Runs(labels)
-    firsts = np.unravel_index(runs.starts, labels.shape)
+    runs = Runs.of(labels)
+    areas = runs.areas()
+    firsts = np.unravel_index(runs.starts(), labels.shape)
     lasts = (*firsts[:-1], firsts[-1] + runs.lengths - 1)
 
     centroids, minima, maxima = {}, {}, {}
     for axis, first, last in zip("zyx"[-labels.ndim :], firsts, lasts, strict=True):
-        moments = np.bincount(runs.segment, (first + last) / 2 * runs.lengths)
-        centroids[f"centroid_{axis}"] = moments / runs.areas
-        minima[f"min_{axis}"] = lowest = np.full(len(runs.labels), labels.size)
-        maxima[f"max_{axis}"] = highest = np.zeros(len(runs.labels), np.intp)
-        np.minimum.at(lowest, runs.segment, first)
-        np.maximum.at(highest, runs.segment, last)
+        moments = np.bincount(runs.segments, (first + last) / 2 * runs.lengths)
+        centroids[f"centroid_{axis}"] = moments / areas
+        minima[f"min_{axis}"] = lowest = np.full(len(runs.values), labels.size)
+        maxima[f"max_{axis}"] = highest = np.zeros(len(runs.values), np.intp)
+        np.minimum.at(lowest, runs.segments, first)
+        np.maximum.at(highest, runs.segments, last)
 
-    table = {"label": runs.labels, "area": runs.areas, **centroids, **minima, **maxima}
-    for channel, means in enumerate(runs.means(image).T):
+    table = {"label": runs.values, "area": areas, **centroids, **minima, **maxima}
+    for channel, means in enumerate(segment_means(image, runs).T):
         table["mean" if image.ndim == labels.ndim else f"mean_{channel}"] = means
-    table = {name: column[runs.labels != 0] for name, column in table.items()}
+    table = {name: column[runs.values != 0] for name, column in table.items()}
     if confidence is not None:
         table["confidence"] = confidence[table["label"] - 1].astype(np.float64).round(4)
     return table

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from typicalcut.foundations.metrics.labelling import Labelling
 from typicalcut.foundations.metrics.matching import Matcher, Points
 from typicalcut.foundations.metrics.outlines import outline
 from typicalcut.foundations.metrics.scores import Tally
+from typicalcut.foundations.runs import Runs
 
 TOLERANCE_PER_DIAGONAL = 0.0075  # as in the BSDS benchmark
 
@@ -24,23 +24,21 @@ class _Gaps(NamedTuple):
 class TrueBoundaries:
     """One image's true boundaries, ready for any number of results."""
 
-    def __init__(
-        self, people: Sequence[Labelling], ignore: int | None, tolerance: float | None
-    ) -> None:
+    def __init__(self, people: Sequence[Runs], ignore: int | None, tolerance: float | None) -> None:
         shape = tuple(length for length in people[0].shape if length > 1) or (1,)
         radius = TOLERANCE_PER_DIAGONAL * math.hypot(*shape) if tolerance is None else tolerance
         self._matcher = Matcher(shape, radius)
         self._people = []
         labelled_by_none = np.ones(shape, bool)
         for person in people:
-            labels = person.painted()
+            labels = _squeezed(person)
             unlabelled = labels == person.segment_of(ignore)
             self._people.append(self._points(labels, _find_gaps(unlabelled, radius)))
             labelled_by_none &= unlabelled
         self._gaps = _find_gaps(labelled_by_none, radius)
 
-    def tally(self, result: Labelling) -> Tally:
-        found = self._points(result.painted(), self._gaps)
+    def tally(self, result: Runs) -> Tally:
+        found = self._points(_squeezed(result), self._gaps)
         matched = np.array([self._matcher.match(person, found) for person in self._people])
         n_true = sum(len(person.positions) for person in self._people)
         # A found pixel is right if anyone drew it, and everyone's pixels are to be found.
@@ -60,3 +58,8 @@ def _find_gaps(unlabelled: np.ndarray, radius: float) -> _Gaps | None:
 
     distances, nearest = distance_transform_edt(unlabelled, return_indices=True)
     return _Gaps(tuple(nearest), distances <= max(radius, 1))
+
+
+def _squeezed(runs: Runs) -> np.ndarray:
+    """Each pixel's segment number, without the axes of length 1."""
+    return np.atleast_1d(runs.painted().squeeze())

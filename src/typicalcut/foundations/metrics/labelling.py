@@ -1,56 +1,26 @@
-"""Labellings as runs of equal values, which are quick to intersect whatever the values are."""
+"""The labellings that are scored, checked and held as runs."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from typicalcut.foundations.checks import node_shape, real_array, require_whole
 from typicalcut.foundations.labels import separate_objects
+from typicalcut.foundations.runs import Runs
 from typicalcut.foundations.segmentation import Segmentation
 
 Labels = ArrayLike | Segmentation
 
 
-class Labelling(NamedTuple):
-    """In scan order, run k has `lengths[k]` pixels of the label `values[segments[k]]`."""
-
-    shape: tuple[int, ...]
-    lengths: np.ndarray
-    segments: np.ndarray
-    values: np.ndarray
-
-    def segment_of(self, value: int | None) -> int:
-        """The number of the segment that has this label, or -1."""
-        if value is None or not (found := self.values == value).any():
-            return -1
-        return int(found.argmax())
-
-    def painted(self) -> np.ndarray:
-        """Each pixel's segment number, without the axes of length 1."""
-        return np.atleast_1d(self.segments.repeat(self.lengths).reshape(self.shape).squeeze())
-
-
-def as_labelling(name: str, labels: Labels) -> Labelling:
+def as_labelling(name: str, labels: Labels) -> Runs:
     array = real_array(name, labels.labels if isinstance(labels, Segmentation) else labels)
     if not 1 <= array.ndim <= 3:
         raise ValueError(f"{name} must have one to three axes, not shape {array.shape}")
-    shape, flat = node_shape(name, array.shape), array.ravel()
-    ends = np.append(np.flatnonzero(flat[1:] != flat[:-1]), flat.size - 1)
-    values, segments = _distinct(flat[ends])
-    require_whole(name, values)
-    lengths = np.diff(ends, prepend=-1)
-    return Labelling(shape, lengths.astype(np.int32), segments.astype(np.int32), values)
-
-
-def _distinct(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`np.unique` with its inverse. Ordinary labels need no sorting."""
-    if values.dtype.kind not in "iu" or values.min() < 0 or values.max() > 4 * len(values):
-        return np.unique(values, return_inverse=True)
-    seen = np.zeros(int(values.max()) + 1, bool)
-    seen[values] = True
-    return np.flatnonzero(seen).astype(values.dtype), (seen.cumsum(dtype=np.int32) - 1)[values]
+    shape = node_shape(name, array.shape)
+    runs = Runs.of(array.ravel())._replace(shape=shape)  # A narrow image would have many runs.
+    require_whole(name, runs.values)
+    return runs
 
 
 def one_or_several(labels: Labels | Sequence[Labels]) -> list[Labels]:
@@ -64,7 +34,7 @@ def one_or_several(labels: Labels | Sequence[Labels]) -> list[Labels]:
 
 def as_people(
     truth: Labels | Sequence[Labels], shape: tuple[int, ...], ignore: int | None
-) -> list[Labelling]:
+) -> list[Runs]:
     """The labelling of each person who labelled anything."""
     people = [as_labelling("truth", labels) for labels in one_or_several(truth)]
     if not people:
@@ -78,7 +48,7 @@ def as_people(
     return people
 
 
-def with_mask_split(labelling: Labelling, background: int | None, ignore: int | None) -> Labelling:
+def with_mask_split(labelling: Runs, background: int | None, ignore: int | None) -> Runs:
     """One label on a background is a mask of many objects, so give each its own."""
     values = labelling.values
     if background is None or len(values) > 3:
@@ -86,7 +56,7 @@ def with_mask_split(labelling: Labelling, background: int | None, ignore: int | 
     is_object = (values != background) & (values != ignore)
     if np.count_nonzero(is_object) != 1:
         return labelling
-    segments = labelling.segments.repeat(labelling.lengths).reshape(labelling.shape)
+    segments = labelling.painted()
     kinds = np.where(values == background, 0, np.where(is_object, 1, -1)).astype(np.int32)
     pieces = separate_objects(kinds[segments])
     split = as_labelling("labels", np.where(pieces > 0, len(values) + pieces, segments))

@@ -5,21 +5,19 @@ from collections.abc import Sequence
 import numpy as np
 
 from typicalcut.foundations.compiling import kernel
-from typicalcut.foundations.metrics.labelling import Labelling
 from typicalcut.foundations.metrics.scores import Tally, pooled
+from typicalcut.foundations.runs import Runs
 
 
 def tally_regions(
-    result: Labelling, people: Sequence[Labelling], background: int | None, ignore: int | None
+    result: Runs, people: Sequence[Runs], background: int | None, ignore: int | None
 ) -> Tally:
     tally = pooled([_against_one(result, person, background, ignore) for person in people])
     # Every image has the same say in these two, however many people labelled it.
     return tally | {name: tally[name] / len(people) for name in ("pri", "vi")}
 
 
-def _against_one(
-    result: Labelling, truth: Labelling, background: int | None, ignore: int | None
-) -> Tally:
+def _against_one(result: Runs, truth: Runs, background: int | None, ignore: int | None) -> Tally:
     found, true, shared = _overlaps(
         result.lengths, result.segments, truth.lengths, truth.segments, truth.segment_of(ignore)
     )

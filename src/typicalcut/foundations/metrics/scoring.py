@@ -13,7 +13,6 @@ from typicalcut.foundations.checks import blaming, label_options, real_number
 from typicalcut.foundations.metrics.boundaries import TrueBoundaries
 from typicalcut.foundations.metrics.evaluation import Evaluation
 from typicalcut.foundations.metrics.labelling import (
-    Labelling,
     Labels,
     as_labelling,
     as_people,
@@ -23,6 +22,7 @@ from typicalcut.foundations.metrics.labelling import (
 from typicalcut.foundations.metrics.regions import tally_regions
 from typicalcut.foundations.metrics.scores import Scores, Tally
 from typicalcut.foundations.parallel import resolve_workers, run_all
+from typicalcut.foundations.runs import Runs
 from typicalcut.foundations.segmentation import Segmentation
 
 
@@ -145,8 +145,8 @@ class Scorer:
         return tallies
 
     def prepared(
-        self, cuts: list[Labelling], truth: Labels | Sequence[Labels]
-    ) -> tuple[list[Labelling], list[Labelling]]:
+        self, cuts: list[Runs], truth: Labels | Sequence[Labels]
+    ) -> tuple[list[Runs], list[Runs]]:
         """The result's levels and the people's labellings, as they are scored."""
         people = as_people(truth, cuts[0].shape, self.ignore)
         return (
@@ -154,7 +154,7 @@ class Scorer:
             [with_mask_split(person, self.background, self.ignore) for person in people],
         )
 
-    def tally_boundaries(self, result: Labelling, people: Sequence[Labelling]) -> Tally:
+    def tally_boundaries(self, result: Runs, people: Sequence[Runs]) -> Tally:
         return TrueBoundaries(people, self.ignore, self.tolerance).tally(result)
 
     def pool(self, images: dict[str, list[Tally]]) -> Evaluation:
@@ -170,7 +170,7 @@ class Scorer:
                 )
         return Evaluation(list(images.values()), levels)
 
-    def _cuts(self, result: Labels | Sequence[Labels]) -> list[Labelling]:
+    def _cuts(self, result: Labels | Sequence[Labels]) -> list[Runs]:
         if isinstance(result, Segmentation) and self.levels:
             return [as_labelling("labels", result.cut(level=level)) for level in self.levels]
         cuts = [as_labelling("labels", labels) for labels in one_or_several(result)]
