@@ -1,3 +1,5 @@
+from importlib.resources import files
+
 import cv2
 import numpy as np
 import pytest
@@ -33,7 +35,24 @@ def test_every_patch_of_a_flat_graphic_is_a_segment(scene):
 @pytest.mark.parametrize("dtype", [np.uint8, np.int64, np.float32])
 def test_a_mask_of_ones_is_a_graphic(dtype):
     image, truth = checkers(120, 20)
-    assert tc.metrics.compare(tc.segment((image // 255).astype(dtype)), truth).vi == 0
+    ones = (image // 255).astype(dtype)
+    assert tc.metrics.compare(tc.segment(ones), truth).vi == 0
+    for model in ("photo", "paper"):
+        assert np.array_equal(*(tc.segment(x, model=model).labels for x in (ones, image)))
+
+
+def test_stray_pixels_do_not_spoil_a_label_image():
+    truth = np.indices((90, 90))[1] // 30
+    image = truth.copy()
+    image[5::10, 10] = 2
+    assert np.array_equal(tc.segment(image).labels, truth + 1)
+
+
+@pytest.mark.parametrize("channels", [1, slice(None)])
+def test_a_photo_with_repeated_pixels_is_no_graphic(channels):
+    photo = tc.read_image(files("typicalcut") / "data/coffee.jpg")[..., channels]
+    image = cv2.resize(photo, (36, 24), interpolation=cv2.INTER_AREA).repeat(8, 0).repeat(8, 1)
+    assert np.array_equal(tc.segment(image).labels, tc.segment(image, model="photo").labels)
 
 
 @pytest.mark.parametrize("numbering", ["in order", "shuffled", "classes"])

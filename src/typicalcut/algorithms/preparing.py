@@ -94,6 +94,8 @@ def measure_stretch(sample: Sample) -> Stretch:
         low, high = float(sample.bounding.min()), float(sample.bounding.max())
     if low >= 0 and high <= 255.5 and (high - low >= 128 or low == high):
         return Stretch(0.0, 255.0)
+    if (low, high) == (0, 1) and sample.pixels.shape[-1] == 1 and sample.bounding.max() == 1:
+        return Stretch(low, high)  # a mask
     # A larger gain would turn the steps between grey levels into edges.
     return Stretch(low, max(high, low + 32) if ordered.dtype == np.uint8 else high)
 

@@ -18,7 +18,8 @@ from typicalcut.workflows.models.paper import differences, noise_positions
 _ALIKE = 2.0  # Colours further apart than this are different segments.
 _FAINT = 12.0  # Where most steps are smaller, they are shading.
 _SPECK = 16
-_FEW_CLASSES = 8
+_FEW_CLASSES, _MOST_CLASSES = 8, 32
+_MANY_PATCHES = 256
 
 
 def cut_graphic(picture: Picture, request: Request) -> Segmentation | None:
@@ -53,14 +54,17 @@ def _patches(picture: Picture, request: Request) -> Hierarchy | None:
     # Smoothed outlines, noise and texture all make many patches that are small or thin.
     rims = label_sizes(leaves[(np.minimum(*planes) < equal).ravel()], count)
     solid = (sizes >= _SPECK) & (2 * rims < sizes)
-    if 3 * np.count_nonzero(solid[1:]) < 2 * count:
+    mostly_solid = 3 * np.count_nonzero(solid[1:]) >= 2 * count
+    may_be_labels = picture.pixels.shape[-1] == 1 and 2 * sizes[solid].sum() > sizes.sum()
+    if not (mostly_solid or may_be_labels):
         return None
     first, second, weights = crossing_edges(graph, leaves)
-    levels = 1 - weights / equal
-    clear = _FAINT / (_FAINT + _ALIKE)
-    if _holds_labels(picture, leaves, count, first, second):
+    levels, clear = 1 - weights / equal, _FAINT / (_FAINT + _ALIKE)
+    # A photo that was enlarged by repeating its pixels has very many patches, and often alike.
+    most_faint = len(levels) / (2 if count < _MANY_PATCHES else 6)
+    if may_be_labels and _holds_labels(picture, leaves, solid, first, second):
         levels = np.maximum(levels, clear)
-    elif 2 * np.count_nonzero(levels < clear) > len(levels):
+    elif not mostly_solid or np.count_nonzero(levels < clear) > most_faint:
         return None
     order = rising_order(levels)
     min_size = _SPECK if request.min_size is None else request.min_size
@@ -70,17 +74,19 @@ def _patches(picture: Picture, request: Request) -> Hierarchy | None:
 
 
 def _holds_labels(
-    picture: Picture, leaves: np.ndarray, count: int, first: np.ndarray, second: np.ndarray
+    picture: Picture, leaves: np.ndarray, solid: np.ndarray, first: np.ndarray, second: np.ndarray
 ) -> bool:
     """Whether the values only number the patches, so that a step of one is as real as any."""
-    if picture.pixels.shape[-1] > 1 or not len(first):
+    if 3 * np.count_nonzero(solid[first] & solid[second]) <= 2 * len(first):
         return False
-    values = np.zeros(count + 1)
+    values = np.zeros(len(solid))
     values[leaves] = picture.pixels.ravel()
     distinct = np.unique(values[1:])
     unit = np.diff(distinct).min()
     if distinct[0] < 0 or distinct[-1] / unit > 4 / 3 * len(distinct):
         return False
+    if len(distinct) > _MOST_CLASSES and np.count_nonzero(solid) > 2 * len(distinct):
+        return False  # So many numbers would name an object each.
     # The bands of a gradient count up too, but each touches only the next.
     by_one = np.count_nonzero(np.abs(values[first] - values[second]) < 1.5 * unit)
     return len(distinct) <= _FEW_CLASSES or bool(3 * by_one <= 2 * len(first))
