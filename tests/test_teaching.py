@@ -151,6 +151,14 @@ def test_a_label_0_among_others_is_no_background(seed):
     assert not zero_surrounds_objects(as_examples(image, cells - 1, None, "auto"))
 
 
+def test_black_objects_on_white_are_no_background():
+    rows, columns = np.indices((60, 60)) % 12
+    mask = (rows < 8) & (columns < 8)
+    mask[3, [3, 15, 27]] = False  # holes, which 0 does surround once the mask is inverted
+    assert zero_surrounds_objects(as_examples(mask, mask, None, "auto"))
+    assert not zero_surrounds_objects(as_examples(mask, ~mask, None, "auto"))
+
+
 def test_a_wide_background_does_not_hide_merged_objects(monkeypatch):
     monkeypatch.setattr("typicalcut.workflows.learning.learn.OBJECT_STEPS", 2)
     truth = np.pad(field(0, shape=(64, 64), count=8)[1], 100)

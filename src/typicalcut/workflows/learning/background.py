@@ -30,8 +30,13 @@ def with_single_objects(examples: Sequence[Example]) -> Sequence[Example]:
 
 def zero_surrounds_objects(examples: Sequence[Example]) -> bool:
     """Whether it does in most of the labellings that have several objects."""
-    labellings = (separate_objects(example.labellings[0]) for example in examples[:20])
-    votes = [_share_beside_zero(labels) > _SURROUNDED for labels in labellings if labels.max() >= 3]
+    votes = []
+    for labels in (example.labellings[0] for example in examples[:20]):
+        objects = separate_objects(labels)
+        if (count := objects.max()) >= 3:
+            # In a mask either side surrounds the other, but the background has fewer pieces.
+            is_inverted = labels.max() == 1 and separate_objects(1 * (labels == 0)).max() > count
+            votes.append(not is_inverted and _share_beside_zero(objects) > _SURROUNDED)
     return 2 * sum(votes) > len(votes)
 
 
