@@ -296,6 +296,19 @@ def test_a_batch_longer_than_its_queue_keeps_its_order(monkeypatch):
     assert [*done.outcomes.values()] == [12, 6, 4, 3, 2, 2] and [*done.failures] == [Path("0")]
 
 
+def test_only_short_jobs_take_turns(monkeypatch):
+    clock, pacer, alone = [0.0], batch._Pacer(), []
+
+    def job(seconds):
+        clock[0] += seconds
+        alone.append(pacer._turn.locked())
+
+    monkeypatch.setattr(batch.time, "thread_time", lambda: clock[0])
+    for seconds in [0.001] * 4 + [0.1, 0.001] * 3:
+        pacer.run(lambda seconds=seconds: job(seconds))
+    assert alone == [False] + [True] * 4 + [False] * 5
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="needs flock")
 def test_other_processes_are_locked_out_while_results_are_written(seen, monkeypatch):
     import fcntl

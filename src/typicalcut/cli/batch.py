@@ -2,6 +2,8 @@
 
 import errno
 import itertools
+import threading
+import time
 from collections import deque
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -16,6 +18,9 @@ Outcome = TypeVar("Outcome")
 _DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
 # Enough to keep the threads busy behind a slow file, without a future for every file.
 _MAX_QUEUED = 1024
+# Shorter jobs are mostly Python, and threads that fight over the GIL are slower than one.
+_SECONDS_WORTH_A_THREAD = 0.0035
+_JOBS_AVERAGED = 8
 
 
 class Batch(Generic[Outcome]):
@@ -33,8 +38,8 @@ class Batch(Generic[Outcome]):
             self._settle(path, job)
 
     def run_side_by_side(self, jobs: Mapping[Path, Callable[[], Outcome]], threads: int) -> None:
-        pool = ThreadPoolExecutor(threads)
-        submitted = ((path, pool.submit(job)) for path, job in jobs.items())
+        pool, pacer = ThreadPoolExecutor(threads), _Pacer()
+        submitted = ((path, pool.submit(pacer.run, job)) for path, job in jobs.items())
         futures: deque[tuple[Path, Future[Outcome]]] = deque()
         try:
             futures.extend(itertools.islice(submitted, _MAX_QUEUED))
@@ -69,3 +74,24 @@ class Batch(Generic[Outcome]):
             if isinstance(error, OSError) and error.errno in _DISK_ERRORS:
                 raise
             self.fail(path, console.describe(error))
+
+
+class _Pacer:
+    """Lets threads run jobs at once, except while the recent ones have been very short."""
+
+    def __init__(self) -> None:
+        self._turn = threading.Lock()
+        self._usual_seconds = _SECONDS_WORTH_A_THREAD
+
+    def run(self, job: Callable[[], Outcome]) -> Outcome:
+        with self._turn:
+            if self._usual_seconds < _SECONDS_WORTH_A_THREAD:
+                return self._timed(job)
+        return self._timed(job)
+
+    def _timed(self, job: Callable[[], Outcome]) -> Outcome:
+        start = time.thread_time()
+        outcome = job()
+        seconds = time.thread_time() - start
+        self._usual_seconds += (seconds - self._usual_seconds) / _JOBS_AVERAGED
+        return outcome
