@@ -80,12 +80,14 @@ def benchmark_nuclei():
         "scikit-image features, random forest, watershed": forest_segmenter(*taught),
         "typicalcut": lambda image: tc.segment(image, model=model).labels,
     }
-    print("\n| | Instance F1 | Time per image |\n|---|---|---|")
+    print("\n| | Mean instance F1 | Over all objects | Time per image |\n|---|---|---|---|")
     for name, segment in contenders.items():
-        pairs = zip(map(segment, images), truths, strict=True)
+        results = list(map(segment, images))
+        pairs = zip(results, truths, strict=True)
+        pooled = tc.metrics.evaluate(results, truths, background=0).best_common.instance_f1
         f1 = np.mean([tc.metrics.compare(*pair, background=0).instance_f1 for pair in pairs])
         took = seconds(lambda segment=segment: list(map(segment, images)), 1) / len(images)
-        print(f"| {name} | {f1:.3f} | {1000 * took:.1f} ms |")
+        print(f"| {name} | {f1:.3f} | {pooled:.3f} | {1000 * took:.1f} ms |")
     report_confidence([tc.segment(image, model=model) for image in images], truths)
 
 

@@ -221,7 +221,7 @@ def _report_held_out(scores: dict[str, float]) -> None:
     console.report("  on pictures held out from learning:")
     for name, score in scores.items():
         console.report("    " + _SCORE_NAMES.get(name, name + " {:.3f}").format(score))
-    console.report("  that test learned from half of the labels, so expect as good or better")
+    console.report("  that is a rough guide; check other pictures with `typicalcut evaluate`")
 
 
 def _report_weights(model: SingleLevelModel) -> None:

@@ -38,8 +38,8 @@ class Model(ABC):
     Attributes
     ----------
     held_out : dict
-        Scores from cross-validation, by name; empty if there was none. Each fold saw half the
-        images, so they err on the poor side.
+        Scores from cross-validation, by name; empty if there was none. With few images they
+        are only a rough guide.
     alpha : dict
         The weight of each basis function, by name; empty unless the model is single-level.
     converged : bool or None
