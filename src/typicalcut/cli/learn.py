@@ -155,6 +155,7 @@ def _read_examples(
 ) -> tuple[list[Example], dict[Path, Sizes | None]]:
     """Return the examples, and the spacing that each picture's file states."""
     from typicalcut.cli.pairing import read_partners
+    from typicalcut.foundations.checks import blaming
     from typicalcut.foundations.files.images import read_raster
     from typicalcut.workflows.learning.examples import alike_examples, as_example
 
@@ -167,12 +168,10 @@ def _read_examples(
         if path not in spacings:
             advance()
         spacings[path] = raster.spacing.sizes if raster.spacing else None
-        try:
+        with blaming(path):
             return as_example(
                 raster.pixels, people, ignore, raster.channel_axis, channels, background=background
             )
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"{path}: {error}") from None
 
     with console.progress(len(pairs)) as advance:
         examples = alike_examples([str(path) for path, _ in pairs], read)

@@ -5,7 +5,6 @@ from functools import cache
 from pathlib import Path
 
 _DIGEST_LENGTH = 32
-_CHUNK_BYTES = 1 << 18
 
 
 def digest(*parts: bytes | str) -> str:
@@ -17,11 +16,8 @@ def digest(*parts: bytes | str) -> str:
 
 
 def file_digest(path: Path) -> str:
-    state = hashlib.sha256()  # `hashlib.file_digest` clears a large buffer for every file.
-    with path.open("rb", buffering=0) as file:
-        while chunk := file.read(_CHUNK_BYTES):
-            state.update(chunk)
-    return state.hexdigest()[:_DIGEST_LENGTH]
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:_DIGEST_LENGTH]
 
 
 @cache

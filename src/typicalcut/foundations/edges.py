@@ -16,6 +16,11 @@ class Edges(NamedTuple):
     weights: np.ndarray
 
 
+def summing_scale(weights: np.ndarray) -> float:
+    """A factor under which sums cannot overflow. It is 1 if it can be, to keep tiny weights."""
+    return 2.0**-64 if float(weights.max(initial=0)) > 1e280 else 1.0
+
+
 def axis_offsets(ndim: int) -> tuple[Offset, ...]:
     return tuple(tuple(int(axis == along) for axis in range(ndim)) for along in range(ndim))
 

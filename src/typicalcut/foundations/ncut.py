@@ -3,13 +3,12 @@
 import numpy as np
 
 from typicalcut.foundations.compiling import kernel
-from typicalcut.foundations.edges import Edges
+from typicalcut.foundations.edges import Edges, summing_scale
 
 
 def ncut_of_edges(edges: Edges, labels: np.ndarray) -> float:
     """The normalized cut of flat int32 labels, which are small and not negative."""
-    # Only weights whose sum could overflow are scaled, since scaling loses the tiniest ones.
-    scale = 2.0**-64 if float(edges.weights.max(initial=0)) > 1e280 else 1.0
+    scale = summing_scale(edges.weights)
     leaving, volumes = _sum_by_segment(*edges, scale, labels, int(labels.max()) + 1)
     return float((leaving[volumes > 0] / volumes[volumes > 0]).sum())
 

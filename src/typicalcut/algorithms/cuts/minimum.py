@@ -7,7 +7,7 @@ import numpy as np
 from typicalcut.algorithms.cuts.connectivity import arcs_of, grown_core, scanned_groups
 from typicalcut.algorithms.cuts.pieces import laid_out, ranked_pieces, whole_part
 from typicalcut.foundations.capacity import require_memory
-from typicalcut.foundations.edges import Edges
+from typicalcut.foundations.edges import Edges, summing_scale
 from typicalcut.foundations.graph import Graph, nodes_kept, require_attraction, require_graph
 from typicalcut.foundations.segmentation import Segmentation
 from typicalcut.foundations.union_find import join_pairs
@@ -49,7 +49,7 @@ def minimum_cut(graph: Graph) -> Segmentation:
 
 def _lightest_cut(edges: Edges, size: int) -> np.ndarray:
     """Contract what no cut lighter than the best so far can part, until one node is left."""
-    scale = 2.0**-64 if float(edges.weights.max()) > 1e280 else 1.0
+    scale = summing_scale(edges.weights)
     edges = edges._replace(weights=edges.weights.astype(np.float64) * scale)
     groups, lightest, sides = np.arange(size, dtype=np.int32), np.inf, np.empty(0, bool)
     while size > 1:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from typicalcut.algorithms.network.contours import MAPS, NEAR, Band
+from typicalcut.algorithms.network.contours import MAPS, NEAR, Band, first_cell
 from typicalcut.algorithms.network.kernels import Triple
 from typicalcut.algorithms.network.tensor import Tensor
 from typicalcut.foundations.adjacency import distinct_pairs
@@ -79,13 +79,6 @@ def _zero_rows(count: int, columns: int) -> np.ndarray:
 
 
 @helper
-def _first_cell(data: np.ndarray, z: int, y: int, shift: Triple, pad: Triple) -> int:
-    """The position of the cell that holds the first pixel of a row."""
-    row = ((z >> shift[0]) + pad[0]) * data.shape[1] + (y >> shift[1]) + pad[1]
-    return (row * data.shape[2] + pad[2]) * data.shape[3]
-
-
-@helper
 def add_lanes(out: np.ndarray, to: int, source: np.ndarray, at: int, count: int) -> None:
     for lane in range(0, count, LANES):
         store(out, to + lane, load(out, to + lane) + load(source, at + lane))
@@ -108,8 +101,8 @@ def _add_pixels(
     channels = values.shape[3]
     for z in range(np.uint32(box[0]), np.uint32(box[1])):
         for y in range(np.uint32(box[2]), np.uint32(box[3])):
-            textures = _first_cell(texture, z, y, shift, origin)
-            contexts = _first_cell(context, z, y, shift, pad)
+            textures = first_cell(texture, z, y, shift, origin)
+            contexts = first_cell(context, z, y, shift, pad)
             for x in range(width):
                 leaf = np.uint32(leaves[z, y, x])
                 if leaf == 0:
@@ -192,7 +185,7 @@ def _add_crossings(
                 row = here // width
                 line, contexts = (
                     row * width,
-                    _first_cell(context, row // height, row % height, shift, pad),
+                    first_cell(context, row // height, row % height, shift, pad),
                 )
             sums[border, LENGTH] += 1
             sums[border, LIKENESS] += weights[axis, here]

@@ -164,11 +164,18 @@ def to_pixels(
 
 
 @helper
+def first_cell(data: np.ndarray, z: int, y: int, shift: Triple, pad: Triple) -> int:
+    """The position of the cell that holds the first pixel of a row."""
+    row = ((z >> shift[0]) + pad[0]) * data.shape[1] + (y >> shift[1]) + pad[1]
+    return (row * data.shape[2] + pad[2]) * data.shape[3]
+
+
+@helper
 def _slots(cells: np.ndarray, pad: Triple, cell: Triple, z: int, y: int, channels: int) -> int:
     """Where in `cells` a row's first pixel is held."""
-    row = (z // cell[0] + pad[0]) * cells.shape[1] + y // cell[1] + pad[1]
+    shift = cell[0] - 1, cell[1] - 1, cell[2] - 1
     slot = (z % cell[0] * cell[1] + y % cell[1]) * cell[2]
-    return (row * cells.shape[2] + pad[2]) * cells.shape[3] + slot * channels
+    return first_cell(cells, z, y, shift, pad) + slot * channels
 
 
 @kernel

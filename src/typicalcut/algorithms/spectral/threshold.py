@@ -5,6 +5,7 @@ import numpy as np
 from typicalcut.algorithms.spectral.eigenpairs import TOLERANCE, Eigenpairs
 from typicalcut.algorithms.spectral.levels import Level
 from typicalcut.foundations.compiling import kernel
+from typicalcut.foundations.hierarchy import rising_order
 
 _ANGLES = 8
 _HALVINGS = 7
@@ -30,7 +31,7 @@ def best_threshold(level: Level, pairs: Eigenpairs) -> tuple[float, np.ndarray]:
 
 def _search(level: Level, vector: np.ndarray) -> tuple[float, np.ndarray]:
     ranks = np.empty(level.size, np.int32)
-    ranks[_rising(vector)] = np.arange(level.size, dtype=np.int32)
+    ranks[rising_order(_order_keys(vector))] = np.arange(level.size, dtype=np.int32)
     changes, volumes = _changes_by_rank(level, ranks)
     below, above = np.cumsum(volumes)[:-1], np.cumsum(volumes[::-1])[-2::-1]
     # Summing from the lighter end keeps the rounding small beside that end's volume.
@@ -40,11 +41,10 @@ def _search(level: Level, vector: np.ndarray) -> tuple[float, np.ndarray]:
     return float(ncuts[last]), (ranks > last).astype(np.int32)
 
 
-def _rising(vector: np.ndarray) -> np.ndarray:
-    """A stable argsort, from the far faster sort of each float's bits with its position."""
+def _order_keys(vector: np.ndarray) -> np.ndarray:
+    """Unsigned numbers that order as the floats do, whatever their signs."""
     bits = vector.astype(np.float32).view(np.int32)
-    keys = np.where(bits < 0, -(bits & 0x7FFFFFFF), bits).astype(np.int64) << 32
-    return np.sort(keys | np.arange(len(keys))) & 0xFFFFFFFF
+    return np.where(bits < 0, -(bits & 0x7FFFFFFF), bits).view(np.uint32) ^ np.uint32(1 << 31)
 
 
 @kernel

@@ -57,8 +57,8 @@ def _paper_cut(picture: Picture, request: Request) -> Segmentation:
     limit = smoothing_limit(differences(picture, positions), picture.pixels.shape[-1])
     smooth = denoised(picture, limit)
     if request.min_size is None:
-        speck = speck_size(area_of(picture), request.n_segments)
-        request = request._replace(min_size=min(speck, largest_speck(picture.shape)))
+        speck = default_min_size(picture.shape, area_of(picture), request.n_segments)
+        request = request._replace(min_size=speck)
     temperature = temperature_for(differences(smooth, positions), picture.pixels.shape, request)
     return cut_to_count(partial(cut_smooth, smooth, request), temperature, request.n_segments)
 
@@ -113,11 +113,10 @@ def speck_size(area: int, n_segments: int | None) -> int:
     return int(min(max(area * _SPECK_SHARE, _LEAST_SPECK), area / (20 * (n_segments or 1))))
 
 
-def largest_speck(shape: tuple[int, ...]) -> int:
-    """The most that the default `min_size` may be for this model."""
-    if len(shape) == 3:
-        return _MOST_VOXELS
-    return max(int(_MOST_ASPECT * min(shape) ** 2 * _SPECK_SHARE), _LEAST_SPECK)
+def default_min_size(shape: tuple[int, ...], area: int, n_segments: int | None) -> int:
+    """`speck_size`, within the most that suits this model."""
+    for_strip = max(int(_MOST_ASPECT * min(shape) ** 2 * _SPECK_SHARE), _LEAST_SPECK)
+    return min(speck_size(area, n_segments), _MOST_VOXELS if len(shape) == 3 else for_strip)
 
 
 def cut_to_count(

@@ -43,7 +43,7 @@ def paper_in_tiles(source: Source, footing: Footing, shelf: Shelf, request: Requ
     limit = paper.smoothing_limit(differences(None), footing.channels)
     shape = (*source.shape, footing.channels)
     temperature = paper.temperature_for(differences(limit), shape, request)
-    speck = min(paper.speck_size(math.prod(source.shape), None), paper.largest_speck(source.shape))
+    speck = paper.default_min_size(source.shape, math.prod(source.shape), None)
     cut = partial(_paper_cut, limit, temperature)
     outcome = _in_tiles(source, footing, shelf, request, cut, speck, _SMOOTHING_REACH)
     return outcome._replace(temperature=temperature)
