@@ -28,7 +28,7 @@ JOBS = {
     "large": [*SEGMENT, "--tiled"],
     "napari": [
         "-c",
-        "import typicalcut.plugin, napari; viewer = napari.Viewer();"
+        "import typicalcut.napari, napari; viewer = napari.Viewer();"
         "viewer.open_sample('typicalcut', 'coffee');"
         "viewer.window.add_plugin_dock_widget('typicalcut'); viewer.close()",
     ],

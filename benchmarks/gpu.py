@@ -15,8 +15,8 @@ import numpy as np
 import torch
 
 import typicalcut as tc
-from typicalcut.algorithms.inference.grid import grid_gbp
-from typicalcut.foundations.devices import require_device
+from typicalcut.core.devices import require_device
+from typicalcut.inference.grid import grid_gbp
 from typicalcut.torch import correlations
 
 TESTS = Path(__file__).resolve().parents[1] / "tests" / "test_torch.py"

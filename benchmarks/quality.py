@@ -12,8 +12,8 @@ from benchmarks.datasets import folder
 from benchmarks.inputs import small_photos
 from benchmarks.photos import opencv
 from training.photo import read_split
-from typicalcut.foundations.drawing import overlay
-from typicalcut.foundations.metrics.outlines import outline
+from typicalcut.core.drawing import overlay
+from typicalcut.metrics.outlines import outline
 
 PICTURES = Path(__file__).resolve().parents[1] / "docs" / "images"
 LEVELS = np.linspace(0.05, 0.95, 37)

@@ -7,7 +7,7 @@ from scipy import ndimage, sparse, spatial
 
 import typicalcut as tc
 from benchmarks.measuring import compare
-from typicalcut.foundations.metrics.outlines import outline
+from typicalcut.metrics.outlines import outline
 
 
 def cells(shape, count, jitter):

@@ -5,7 +5,7 @@ from scipy import ndimage
 
 import typicalcut as tc
 from experiments.pictures import outline, outlined, painted, panels, photo, save, show
-from typicalcut.foundations.adjacency import connected_pieces
+from typicalcut.core.adjacency import connected_pieces
 
 SIDE = 96
 NOISE = 8

@@ -7,15 +7,13 @@ from pathlib import Path
 import typicalcut
 
 PACKAGE = Path(typicalcut.__file__).parent
-HEIGHTS = {
-    "foundations": 0,
-    "algorithms": 1,
-    "workflows": 2,
-    "metrics": 3,
-    "torch": 3,
-    "cli": 3,
-    "plugin": 3,
-}
+LAYERS = [
+    "core _numba io metrics",
+    "inference cuts preprocessing nn agglomeration paper",
+    "models training tiling segmenting",
+    "cli napari torch",
+]
+HEIGHTS = {part: height for height, parts in enumerate(LAYERS) for part in parts.split()}
 
 
 def imported_names(path):
@@ -36,8 +34,8 @@ def test_imports_point_down():
         if home.startswith("__"):
             continue
         for part in {name[0] for name in imported_names(path)} - {home, "__version__"}:
-            # A public name, such as `typicalcut.segment`, stands for the workflows.
-            if HEIGHTS.get(part, HEIGHTS["workflows"]) >= HEIGHTS[home]:
+            # A public name, such as `typicalcut.segment`, stands for a whole job.
+            if HEIGHTS.get(part, HEIGHTS["segmenting"]) > min(HEIGHTS[home], len(LAYERS) - 2):
                 wrong.append(f"{path.relative_to(PACKAGE)} imports {part}")
     assert not wrong
 

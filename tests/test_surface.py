@@ -8,9 +8,9 @@ import pytest
 
 import typicalcut as tc
 from typicalcut import cli
-from typicalcut.algorithms.single_level import basis
 from typicalcut.cli.main import build_parser
-from typicalcut.workflows.segment import METHODS
+from typicalcut.paper import basis
+from typicalcut.segmenting import METHODS
 
 IMAGE = np.repeat([[40, 200]], 4, axis=1).repeat(6, axis=0).astype(np.uint8)
 

@@ -16,7 +16,7 @@ from typicalcut.cli.main import main
 
 torch = pytest.importorskip("torch", reason="needs the torch extra")
 
-from typicalcut.algorithms.inference import tensors  # noqa: E402
+from typicalcut.inference import tensors  # noqa: E402
 from typicalcut.torch import TypicalCutLoss, correlations  # noqa: E402
 
 no_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")

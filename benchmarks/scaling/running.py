@@ -22,7 +22,7 @@ _ONCE_SECONDS = 2  # A shorter run is repeated, as the first pays for fresh page
 _CLOCK = time.process_time if os.environ.get("CLOCK") == "cpu" else time.perf_counter
 
 _PROCESSES = multiprocessing.get_context("forkserver")
-_PROCESSES.set_forkserver_preload([__name__, "typicalcut.workflows.segment"])
+_PROCESSES.set_forkserver_preload([__name__, "typicalcut.segmenting"])
 
 
 class Run(NamedTuple):

@@ -6,15 +6,15 @@ the one on its right. Entries whose partner lies outside are ignored.
 
 import math
 
-from typicalcut.foundations.checks import label_options, positive_number, whole_number
-from typicalcut.foundations.extras import require
+from typicalcut.core.checks import label_options, positive_number, whole_number
+from typicalcut.core.extras import require
 
 require("torch", "torch")
 
 import torch  # noqa: E402
 from torch import Tensor  # noqa: E402
 
-from typicalcut.algorithms.inference import tensors  # noqa: E402
+from typicalcut.inference import tensors  # noqa: E402
 
 __all__ = ["TypicalCutLoss", "correlations"]
 

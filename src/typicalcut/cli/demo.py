@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from typicalcut.cli import console
-from typicalcut.foundations.wording import counted
+from typicalcut.core.wording import counted
 
 _PHOTO = Path(__file__).parent.parent / "data" / "coffee.jpg"
 
@@ -32,10 +32,10 @@ def run(options: argparse.Namespace) -> int:
     from typicalcut.cli.poster import draw_poster
     from typicalcut.cli.results import Origin, Results
     from typicalcut.cli.summary import Findings
-    from typicalcut.foundations.digests import file_digest
-    from typicalcut.foundations.files.images import read_image
-    from typicalcut.foundations.files.writing import encode_png
-    from typicalcut.foundations.saving import prepare_folder
+    from typicalcut.core.digests import file_digest
+    from typicalcut.core.saving import prepare_folder
+    from typicalcut.io.images import read_image
+    from typicalcut.io.writing import encode_png
 
     prepare_folder(options.output)
     image = read_image(_PHOTO)

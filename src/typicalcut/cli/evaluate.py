@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from typicalcut.cli import arguments, console
-from typicalcut.foundations.wording import counted
+from typicalcut.core.wording import counted
 
 if TYPE_CHECKING:
     import numpy as np
 
-    from typicalcut.foundations.metrics.evaluation import Evaluation
-    from typicalcut.foundations.metrics.scores import Tally
-    from typicalcut.foundations.segmentation import Segmentation
+    from typicalcut.core.result import Segmentation
+    from typicalcut.metrics.evaluation import Evaluation
+    from typicalcut.metrics.scores import Tally
 
 _LEVELS = tuple(tenths / 10 for tenths in range(1, 10))
 
@@ -60,7 +60,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
 def run(options: argparse.Namespace) -> int:
     from typicalcut.cli.batch import Batch
     from typicalcut.cli.pairing import pair_files
-    from typicalcut.foundations.saving import write_whole
+    from typicalcut.core.saving import write_whole
 
     options.segment = options.segment or options.model is not None
     if not options.segment and (options.levels or options.spacing):
@@ -96,8 +96,8 @@ class _Judge:
     """Takes one pair from its paths to its counts. Several threads call it at once."""
 
     def __init__(self, options: argparse.Namespace, n_files: int) -> None:
-        from typicalcut.foundations.metrics.scoring import Scorer
-        from typicalcut.foundations.parallel import resolve_workers
+        from typicalcut._numba.threads import resolve_workers
+        from typicalcut.metrics.scoring import Scorer
 
         self.scorer = Scorer(
             options.background,
@@ -114,7 +114,7 @@ class _Judge:
 
     def __call__(self, path: Path, partners: list[Path]) -> list[Tally]:
         from typicalcut.cli.pairing import read_partners
-        from typicalcut.foundations.files.images import read_raster
+        from typicalcut.io.images import read_raster
 
         workers = self._workers // self.threads
         if self._segment is None:
@@ -131,14 +131,14 @@ class _Judge:
 
 def _segmenter(options: argparse.Namespace) -> Callable[..., Segmentation]:
     from typicalcut import segment
-    from typicalcut.workflows.models.loading import as_model
+    from typicalcut.models.loading import as_model
 
     model = None if options.model is None else as_model(options.model)
     return partial(segment, model=model, workers=options.workers)
 
 
 def _read_result(path: Path) -> list[np.ndarray]:
-    from typicalcut.foundations.files.labels import read_labellings
+    from typicalcut.io.labels import read_labellings
 
     hint = "to segment pictures and score them, add --segment"
     try:
@@ -153,7 +153,7 @@ def _read_result(path: Path) -> list[np.ndarray]:
 
 
 def _prepare_csv(path: Path) -> None:
-    from typicalcut.foundations.saving import prepare_folder, require_replaceable
+    from typicalcut.core.saving import prepare_folder, require_replaceable
 
     # This also keeps a slip such as `--csv truth.png` from replacing an input.
     if path.suffix.lower() != ".csv":

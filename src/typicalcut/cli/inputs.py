@@ -7,8 +7,8 @@ from pathlib import Path
 
 from typicalcut.cli import console
 from typicalcut.cli.naming import RESULT_ENDINGS, TILED_ENDING, Source, file_identity
-from typicalcut.foundations.files.images import IMAGE_SUFFIXES
-from typicalcut.foundations.files.writing import is_signed
+from typicalcut.io.images import IMAGE_SUFFIXES
+from typicalcut.io.writing import is_signed
 
 
 def find_sources(paths: Sequence[Path], *aids: Path | None) -> tuple[list[Source], list[str]]:

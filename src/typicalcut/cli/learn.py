@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from typicalcut.cli import arguments, console
-from typicalcut.foundations.wording import counted
+from typicalcut.core.wording import counted
 
 if TYPE_CHECKING:
-    from typicalcut.workflows.learning.examples import Example
-    from typicalcut.workflows.models.model import Model
-    from typicalcut.workflows.models.single_level import SingleLevelModel
+    from typicalcut.models.model import Model
+    from typicalcut.models.single_level import SingleLevelModel
+    from typicalcut.training.examples import Example
 
 _BASES = ("color", "channels", "saturated", "chromaticity", "log-brightness", "shading", "context")
 _SCORE_NAMES = {
@@ -96,10 +96,10 @@ def _basis(text: str) -> list[str]:
 
 
 def run(options: argparse.Namespace) -> int:
+    from typicalcut._numba.threads import resolve_workers
     from typicalcut.cli.pairing import pair_files
-    from typicalcut.foundations.parallel import resolve_workers
-    from typicalcut.workflows.learning.learn import LearnOptions, background_choice, learn_from
-    from typicalcut.workflows.models.encoder_fields import feature_source
+    from typicalcut.models.encoder_fields import feature_source
+    from typicalcut.training.learn import LearnOptions, background_choice, learn_from
 
     label, given = background_choice(options.background)
     if label is not None and label == options.ignore:
@@ -125,8 +125,8 @@ def run(options: argparse.Namespace) -> int:
 def _prepare_output(output: Path, inputs: list[Path]) -> None:
     """Fail now rather than after the work."""
     from typicalcut.cli.naming import file_identity
-    from typicalcut.foundations.files.labels import LABEL_SUFFIXES
-    from typicalcut.foundations.saving import prepare_folder, require_replaceable
+    from typicalcut.core.saving import prepare_folder, require_replaceable
+    from typicalcut.io.labels import LABEL_SUFFIXES
 
     if output.is_dir():
         raise ValueError(f"{output} is a folder; name a file, such as {output / 'model.json'}")
@@ -155,9 +155,9 @@ def _read_examples(
 ) -> tuple[list[Example], dict[Path, Sizes | None]]:
     """Return the examples, and the spacing that each picture's file states."""
     from typicalcut.cli.pairing import read_partners
-    from typicalcut.foundations.checks import blaming
-    from typicalcut.foundations.files.images import read_raster
-    from typicalcut.workflows.learning.examples import alike_examples, as_example
+    from typicalcut.core.checks import blaming
+    from typicalcut.io.images import read_raster
+    from typicalcut.training.examples import alike_examples, as_example
 
     spacings: dict[Path, Sizes | None] = {}
 
@@ -204,10 +204,10 @@ def _as_option(sizes: Sizes) -> str:
 
 
 def _report(model: Model) -> None:
-    from typicalcut.workflows.models.region_model import RegionModel
-    from typicalcut.workflows.models.single_level import SingleLevelModel
+    from typicalcut.models.single_level import SingleLevelModel
+    from typicalcut.models.staged import StagedModel
 
-    if isinstance(model, RegionModel):
+    if isinstance(model, StagedModel):
         _report_held_out(model.held_out)
     elif isinstance(model, SingleLevelModel):
         _report_weights(model)

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from typicalcut.cli import console
-from typicalcut.foundations import drawing
-from typicalcut.foundations.files.labels import PNG_MAX_LABEL, encode_labels
-from typicalcut.foundations.files.raster import Spacing
-from typicalcut.foundations.files.writing import PNG_MAX_SIDE, encode_png, encode_tiff
-from typicalcut.foundations.measurements import measure_segments
+from typicalcut.core import drawing
+from typicalcut.core.measurements import measure_segments
+from typicalcut.io.labels import PNG_MAX_LABEL, encode_labels
+from typicalcut.io.raster import Spacing
+from typicalcut.io.writing import PNG_MAX_SIDE, encode_png, encode_tiff
 
 
 def encode_results(

@@ -12,9 +12,9 @@ import numpy as np
 
 from typicalcut.cli import console
 from typicalcut.cli.naming import RESULT_ENDINGS, file_identity
-from typicalcut.foundations.files.labels import LABEL_SUFFIXES, read_labellings
-from typicalcut.foundations.files.masks import MASKS_SUBFOLDER, list_masks, read_object
-from typicalcut.foundations.wording import size_of
+from typicalcut.core.wording import size_of
+from typicalcut.io.labels import LABEL_SUFFIXES, read_labellings
+from typicalcut.io.masks import MASKS_SUBFOLDER, list_masks, read_object
 
 _OUR_LABELS = tuple(ending for ending in RESULT_ENDINGS if ending.startswith(".labels."))
 _LABEL_TAG = re.compile(r"[-_. ](masks?|labels?|gt|(ground_?)?truth|seg(mentation)?|annotations?)$")

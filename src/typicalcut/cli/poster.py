@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from typicalcut.foundations import drawing
+from typicalcut.core import drawing
 
 _MARGIN, _CAPTION_HEIGHT, _FONT_SIZE = 12, 32, 19
 

@@ -16,8 +16,8 @@ import locket
 from typicalcut.cli import console
 from typicalcut.cli.naming import RECORDS_FOLDER, RESULT_ENDINGS, file_identity, with_ending
 from typicalcut.cli.summary import Findings
-from typicalcut.foundations.digests import digest, file_digest
-from typicalcut.foundations.saving import blamed_on, require_replaceable
+from typicalcut.core.digests import digest, file_digest
+from typicalcut.core.saving import blamed_on, require_replaceable
 
 
 class Origin(NamedTuple):

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from typicalcut.cli import arguments, console
-from typicalcut.foundations.wording import counted
+from typicalcut.core.wording import counted
 
 if TYPE_CHECKING:
     from typicalcut.cli.batch import Batch
@@ -116,7 +116,7 @@ def run(options: argparse.Namespace) -> int:
     from typicalcut.cli.inputs import find_sources
     from typicalcut.cli.segmenter import shared_arguments
     from typicalcut.cli.summary import clear_summary
-    from typicalcut.foundations.saving import prepare_folder
+    from typicalcut.core.saving import prepare_folder
 
     sources, problems = find_sources(options.inputs, options.mask, options.seeds)
     for problem in problems:

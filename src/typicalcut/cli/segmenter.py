@@ -10,18 +10,18 @@ from pathlib import Path
 from typing import Any
 
 import typicalcut
+from typicalcut._numba.threads import resolve_workers
 from typicalcut.cli import console
 from typicalcut.cli.outputs import encode_results
 from typicalcut.cli.results import Origin, Outcome, Results
 from typicalcut.cli.summary import Findings
-from typicalcut.foundations.devices import require_device
-from typicalcut.foundations.digests import digest, file_digest, program_digest
-from typicalcut.foundations.files.images import check_header, read_raster
-from typicalcut.foundations.files.labels import PNG_MAX_LABEL
-from typicalcut.foundations.files.masks import read_mask
-from typicalcut.foundations.files.raster import Raster, Spacing
-from typicalcut.foundations.parallel import resolve_workers
-from typicalcut.workflows.models.loading import as_model
+from typicalcut.core.devices import require_device
+from typicalcut.core.digests import digest, file_digest, program_digest
+from typicalcut.io.images import check_header, read_raster
+from typicalcut.io.labels import PNG_MAX_LABEL
+from typicalcut.io.masks import read_mask
+from typicalcut.io.raster import Raster, Spacing
+from typicalcut.models.loading import as_model
 
 # Larger pictures take turns and use every worker, so memory does not grow with the cores.
 _MAX_PIXELS_SIDE_BY_SIDE = 4_000_000

@@ -12,8 +12,8 @@ import numpy as np
 
 from typicalcut.cli.naming import RECORDS_FOLDER
 from typicalcut.cli.outputs import encode_rows, text_cell
-from typicalcut.foundations.digests import digest, file_digest
-from typicalcut.foundations.saving import blamed_on, write_whole
+from typicalcut.core.digests import digest, file_digest
+from typicalcut.core.saving import blamed_on, write_whole
 
 _COLUMNS = ("file", "result", "segments", "mean_confidence", "lowest_confidence", "error")
 

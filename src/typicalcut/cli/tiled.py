@@ -6,14 +6,14 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
+from typicalcut._numba.threads import resolve_workers
 from typicalcut.cli.inputs import is_zarr
 from typicalcut.cli.naming import TILED_ENDING, Source, name_results, with_ending
 from typicalcut.cli.results import Origin, Outcome, Results, name_taken
 from typicalcut.cli.summary import Findings
-from typicalcut.foundations.extras import require
-from typicalcut.foundations.files.images import is_tiff
-from typicalcut.foundations.parallel import resolve_workers
-from typicalcut.workflows.models.model import Model, Request
+from typicalcut.core.extras import require
+from typicalcut.io.images import is_tiff
+from typicalcut.models.model import Model, Request
 
 
 def is_wanted(path: Path, options: argparse.Namespace) -> bool:
@@ -50,8 +50,8 @@ def cluster(options: argparse.Namespace) -> AbstractContextManager[Any]:
 
 def segment(options: argparse.Namespace, model: Model | None, path: Path, output: Path) -> Outcome:
     check_options(options)
-    from typicalcut.foundations.files.lazy import open_lazy
-    from typicalcut.workflows.tiled.segment import segment_in_tiles
+    from typicalcut.io.lazy import open_lazy
+    from typicalcut.tiling.segment import segment_in_tiles
 
     if any(other.resolve().is_relative_to(output.resolve()) for other in options.inputs):
         raise ValueError(f"{output} is an input, and would be replaced")

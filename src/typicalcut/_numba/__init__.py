@@ -1,0 +1,1 @@
+"""SIMD vectors, the compile cache and the thread pool."""

@@ -1,0 +1,1 @@
+"""Watershed superpixels, their region adjacency graph, and its learned agglomeration."""

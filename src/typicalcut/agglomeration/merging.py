@@ -1,0 +1,115 @@
+"""Merge regions level by level, each time along the edges with the highest p(i, j)."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from typicalcut._numba.cache import kernel
+from typicalcut.agglomeration.region_graph import SIZE, Regions, merged
+from typicalcut.core.hierarchy import rising_order
+from typicalcut.core.union_find import find, number_sets, reset, unite
+from typicalcut.inference.cycles import cycle_correlations, list_triangles
+
+# Neighbouring pairs share most of their cues, so messages at full strength count them twice.
+STRENGTH = 0.125
+SWEEPS = 2
+_Q = 2.0
+_PATIENCE = 0.2
+_SUREST = 12.0
+# The share of regions that are offered a merge at each level, when they are few and many.
+_FEW, _MANY = (100, 0.3), (2000, 0.7)
+
+Affinities = Callable[[Regions], np.ndarray]
+
+
+class Level(NamedTuple):
+    regions: Regions
+    weights: np.ndarray
+    p: np.ndarray
+    chosen: np.ndarray  # the borders that go, surest first
+    groups: np.ndarray  # what each region becomes
+
+
+class Merges(NamedTuple):
+    """Pairs of touching leaves, by rising probability of a boundary."""
+
+    first: np.ndarray
+    second: np.ndarray
+    levels: np.ndarray
+    rounds: int
+
+
+def merge_levels(regions: Regions, affinities: Affinities) -> Iterator[Level]:
+    while len(regions.first):
+        count, first, second = len(regions.sums), regions.first, regions.second
+        weights = np.minimum(np.maximum(affinities(regions), -_SUREST), _SUREST)
+        triangles = list_triangles(count, first, second)
+        p = cycle_correlations(np.exp(-weights), triangles, _Q, STRENGTH, SWEEPS)
+        along = min(max(math.log(count / _FEW[0], _MANY[0] / _FEW[0]), 0), 1)
+        # Islands that are done have no part in the share.
+        offers = math.ceil(min(count, 2 * len(first)) * (_FEW[1] + along * (_MANY[1] - _FEW[1])))
+        chosen, groups = _choose(regions.sums, first, second, p, rising_order(p), offers)
+        yield Level(regions, weights, p, chosen, groups)
+        regions = merged(regions, groups, count - len(chosen))
+
+
+@kernel
+def _choose(
+    sums: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
+    p: np.ndarray,
+    ranked: np.ndarray,
+    offers: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    # Doubtful merges wait until the surer ones, which may change their cues, are done.
+    least, sure = p[ranked[-1]] - np.float32(_PATIENCE), 0
+    for chance in p:
+        sure += chance >= least
+    offers = min(offers, sure)
+    parent, changed = np.empty(len(sums), np.int32), np.zeros(len(sums), np.uint8)
+    reset(parent)
+    chosen, found = np.empty(offers, np.int32), 0
+    for rank in range(len(ranked) - 1, -1, -1):
+        border = np.uint32(ranked[rank])
+        a, b = np.uint32(first[border]), np.uint32(second[border])
+        if find(parent, a) == find(parent, b):
+            continue
+        # A sliver may suit the regions on both its sides. It must not become a bridge.
+        if not changed[a if sums[a, SIZE] <= sums[b, SIZE] else b]:
+            unite(parent, a, b)
+            changed[a] = changed[b] = 1
+            chosen[found] = border
+            found += 1
+        offers -= 1
+        if offers == 0:
+            break
+    number_sets(parent)
+    return chosen[:found], parent
+
+
+def merge_all(regions: Regions, affinities: Affinities) -> Merges:
+    contacts, p = [regions.contacts[:0]], [np.empty(0, np.float32)]
+    for level in merge_levels(regions, affinities):
+        contacts.append(level.regions.contacts.take(level.chosen, axis=0))
+        p.append(level.p.take(level.chosen))
+    first, second = np.ascontiguousarray(np.concatenate(contacts).T)
+    levels = _never_below_earlier(len(regions.sums), first, second, 1 - np.concatenate(p))
+    order = rising_order(levels)
+    return Merges(first[order], second[order], levels[order], len(p) - 1)
+
+
+@kernel
+def _never_below_earlier(
+    count: int, first: np.ndarray, second: np.ndarray, levels: np.ndarray
+) -> np.ndarray:
+    """Raise each merge to the level of those that made its two regions."""
+    parent, highest = np.empty(count, np.int32), np.zeros(count, np.float32)
+    reset(parent)
+    for merge in range(len(levels)):
+        a, b = find(parent, first[merge]), find(parent, second[merge])
+        levels[merge] = max(levels[merge], highest[a], highest[b])
+        highest[unite(parent, a, b)] = levels[merge]
+    return levels

@@ -1,1 +1,0 @@
-"""Affinities, inference and cuts: arrays in, arrays out."""

@@ -1,1 +1,0 @@
-"""Ways to split a graph into segments."""

@@ -1,1 +1,0 @@
-"""Ways to compute p(i, j), the probability that two neighbours share a segment."""

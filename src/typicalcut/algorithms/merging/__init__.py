@@ -1,1 +1,0 @@
-"""Typical cuts taken level by level, on a shrinking graph of regions."""

@@ -1,1 +1,0 @@
-"""A small convolutional network: the learned, nonlinear basis functions of a model."""

@@ -1,1 +1,0 @@
-"""Features from a pretrained network. Only `backbone` needs the `torch` extra."""

@@ -1,1 +1,0 @@
-"""The paper's learned affinity: the basis functions, and the fit of their weights."""

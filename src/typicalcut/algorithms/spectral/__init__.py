@@ -1,1 +1,0 @@
-"""The low eigenvectors of a graph, and k-means on them."""

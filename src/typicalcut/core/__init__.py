@@ -1,0 +1,1 @@
+"""Images, graphs, hierarchies and results, and the checks on arguments."""

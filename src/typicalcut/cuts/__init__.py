@@ -1,0 +1,1 @@
+"""The typical, normalized and minimum cuts of any graph."""

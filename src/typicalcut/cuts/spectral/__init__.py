@@ -1,0 +1,1 @@
+"""The multigrid eigensolver and the clustering behind the normalized cut."""

@@ -1,1 +1,0 @@
-"""Data types, files and policies that every other layer builds on."""

@@ -1,1 +1,0 @@
-"""Reading pictures and label images, and writing results."""

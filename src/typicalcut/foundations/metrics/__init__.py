@@ -1,1 +1,0 @@
-"""Scoring segmentations against the truth. `typicalcut.metrics` is the public face."""

@@ -1,0 +1,1 @@
+"""The U-Net, its gradients, and data augmentation."""

@@ -1,0 +1,1 @@
+"""Features from a pretrained vision transformer. They need the `torch` extra."""

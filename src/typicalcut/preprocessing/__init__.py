@@ -1,0 +1,1 @@
+"""Normalizing and resizing images."""

@@ -1,0 +1,1 @@
+"""Segmenting an image that is larger than memory, tile by tile."""

@@ -1,1 +1,0 @@
-"""Whole jobs, from pixels to results."""

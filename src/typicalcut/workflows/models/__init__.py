@@ -1,1 +1,0 @@
-"""The kinds of model that `segment` can run, and their files."""

@@ -1,0 +1,124 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import ndimage
+
+from typicalcut.nn import augmentation, unet
+from typicalcut.nn.copy_paste import crowd
+from typicalcut.nn.optimizer import random_layer
+from typicalcut.nn.tensor import Runner, Tape, Tensor
+from typicalcut.nn.training import targets
+
+shapes = st.tuples(st.integers(1, 3), st.integers(1, 6), st.integers(1, 19))
+
+
+def random_tensor(shape, channels, seed=0):
+    tensor = Tensor.zeros(shape, (1, 1, 1), channels)
+    tensor.values[:] = np.random.default_rng(seed).normal(size=tensor.values.shape)
+    return tensor
+
+
+def assert_padding_is_zero(tensor):
+    assert np.count_nonzero(tensor.data) == np.count_nonzero(tensor.values)
+
+
+@given(shapes, st.sampled_from([(1, 1, 1), (1, 3, 3), (3, 3, 3)]), st.sampled_from([3, 16]))
+def test_convolution_is_scipys(shape, size, ins):
+    source = random_tensor(shape, ins)
+    layer = random_layer((*size, ins, 32), np.random.default_rng(1))
+    layer.bias[:] = np.linspace(-1, 1, 32)
+    out = Runner().convolve(source, layer)
+    for channel in (0, 17, 31):
+        parts = [
+            ndimage.correlate(
+                source.values[..., k], layer.weights[..., k, channel], mode="constant"
+            )
+            for k in range(ins)
+        ]
+        expected = np.maximum(sum(parts) + layer.bias[channel], 0)
+        np.testing.assert_allclose(out.values[..., channel], expected, atol=1e-5)
+    assert_padding_is_zero(out)
+
+
+@given(shapes, st.sampled_from([(0, 1, 1), (1, 1, 1), (1, 0, 1)]))
+def test_doubling_interpolates_and_halving_is_its_transpose(shape, change):
+    small = tuple((length + halved) >> halved for length, halved in zip(shape, change, strict=True))
+    coarse, fine = random_tensor(small, 16), random_tensor(shape, 16, seed=1)
+    doubled = Runner().resample(coarse, shape, change, 1.0)
+    zoom = [*(np.array(change) + 1), 1]
+    expected = ndimage.zoom(coarse.values, zoom, order=1, grid_mode=True, mode="grid-constant")
+    np.testing.assert_allclose(
+        doubled.values, expected[: shape[0], : shape[1], : shape[2]], atol=1e-5
+    )
+    assert_padding_is_zero(doubled)
+    halved = Runner().resample(fine, small, tuple(-step for step in change), 1.0)
+    np.testing.assert_allclose(
+        np.vdot(doubled.values, fine.values), np.vdot(coarse.values, halved.values), atol=1e-3
+    )
+
+
+@pytest.mark.parametrize(
+    ("spacing", "shape"),
+    [((1, 1), (1, 37, 45)), ((1, 1, 1), (18, 19, 21)), ((4, 1, 1), (5, 33, 35))],
+)
+def test_gradients_match_finite_differences(spacing, shape):
+    rng = np.random.default_rng(0)
+    layers = unet.random_network(2, spacing, rng)
+    layers[-1].bias[:] = 0
+    values = rng.normal(size=(*shape, 2)).astype(np.float32)
+
+    def loss():
+        maps = unet.look(layers, values, spacing, Runner()).maps
+        return (maps.data.astype(float) ** 2).sum() / 2
+
+    tape = Tape()
+    maps = unet.look(layers, values, spacing, tape).maps
+    maps.slope = Tensor(maps.data.copy(), maps.shape, maps.pad)
+    for layer, gradient in zip(layers, tape.gradients(layers), strict=True):
+        for weights, slope in zip(layer, gradient, strict=True):
+            step = 2e-3 * slope / np.linalg.norm(slope)
+            weights += step
+            above = loss()
+            weights -= 2 * step
+            below = loss()
+            weights += step
+            assert (above - below) / 2 == pytest.approx(np.vdot(step, slope), rel=0.05)
+
+
+@given(shapes, st.sampled_from([(1, 1, 1), (3, 1, 1)]))
+def test_cells_give_back_their_pixels(shape, spacing):
+    values = np.random.default_rng(0).random((*shape, unet.MAPS), np.float32)
+    back = unet.to_pixels(unet.to_cells(values, spacing), shape, spacing)
+    np.testing.assert_array_equal(np.moveaxis(back, 0, -1), values)
+
+
+def test_targets_are_shares_of_the_people_who_answered():
+    labels = np.ones((2, 1, 1, 20), np.int32)
+    labels[0, ..., 10:] = 0
+    labels[1, ..., 15:] = -1
+    yes, asked = (maps[0, 0].T for maps in targets(labels, (1, 1)))
+    assert np.flatnonzero(yes[unet.ON]).tolist() == [9, 10]
+    assert np.flatnonzero(yes[unet.NEAR]).tolist() == list(range(7, 13))
+    assert yes[unet.ON, 9] == 0.5
+    assert yes[unet.OBJECT].tolist() == [1] * 10 + [0.5] * 5 + [0] * 5
+    assert asked[unet.ON].tolist() == [1] * 15 + [0.5] * 5
+
+
+@given(st.integers(0, 999))
+def test_a_patchs_labels_stay_on_its_pixels(seed):
+    labels = np.kron(np.arange(1, 13, dtype=np.int32).reshape(3, 4), np.ones((25, 25), np.int32))
+    scene = augmentation.Scene((labels * 20).astype(np.uint8)[None, ..., None], labels[None, None])
+    vary = augmentation.Variation(True, 1.5, 1, 1, 1, 0, 0, 0, stretch=1.2)
+    patch = augmentation.random_patch(scene, (1, 48, 64), (1, 1), vary, np.random.default_rng(seed))
+    assert np.isclose(patch.pixels[..., 0], patch.labels[0] * 20, atol=0.01).mean() > 0.8
+
+
+@pytest.mark.parametrize(("ground", "level"), [(10, 120), (240, 130)])
+def test_crowding_adds_labelled_objects_light_or_dark(ground, level):
+    labels = np.zeros((1, 80, 80), np.int32)
+    labels[:, 30:50, 30:50] = 1
+    pixels = np.where(labels, level, ground).astype(np.float32)[..., None]
+    crowd(pixels, labels, (1, 1), np.random.default_rng(1))
+    assert len(np.unique(labels)) == 3
+    np.testing.assert_array_equal(np.abs(pixels[..., 0] - ground) > 30, labels > 0)
