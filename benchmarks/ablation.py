@@ -10,7 +10,7 @@ import typicalcut as tc
 from benchmarks.datasets import folder
 from benchmarks.quality import LEVELS
 from training.photo import read_split
-from typicalcut.agglomeration import classifier, training
+from typicalcut.agglomeration import classifier, merging, training
 from typicalcut.agglomeration.objectives import FROM_MANY_IMAGES
 from typicalcut.nn.augmentation import Scene, random_patch
 from typicalcut.training.photos import VIEWS

@@ -102,7 +102,7 @@ def test_results():
     result = tc.typical_cut(tc.color_affinity(IMAGE[:1, 3:5]), method="exact")
     assert public(result) == (
         "boundaries confidence converged correlations cut eigenvalues eigenvectors iterations "
-        "labels method n_segments ncut temperature"
+        "labels method model n_segments ncut temperature"
     )
     assert repr(result.cut(n_segments=1)) == "<Segmentation: 1 segment of 1×2 by exact>"
     assert public(tc.metrics.compare(IMAGE, IMAGE)) == (

@@ -10,15 +10,15 @@ from numpy.typing import ArrayLike
 
 from typicalcut._numba.threads import resolve_workers
 from typicalcut.core.affinities import ColorGraph, neighbourhood
-from typicalcut.core.checks import is_lazy, whole_number
+from typicalcut.core.checks import is_lazy, relative_spacing, whole_number
 from typicalcut.core.devices import require_device
 from typicalcut.core.extras import require
 from typicalcut.core.pixels import ChannelAxis, as_picture
 from typicalcut.core.result import Segmentation
 from typicalcut.core.seeds import checked_seeds
-from typicalcut.models.choosing import OTHER_CUTS, chosen_cut, fitted
+from typicalcut.models.choosing import OTHER_CUTS, check_options, chosen_cut
 from typicalcut.models.loading import ModelLike, as_model
-from typicalcut.models.model import Request
+from typicalcut.models.model import Options
 from typicalcut.models.paper import PaperModel
 from typicalcut.preprocessing.normalization import well_exposed
 
@@ -107,23 +107,25 @@ def segment(
     if device != "cpu" and (sweeps or is_lazy(image)):
         raise ValueError("device cannot be used with sweeps, or on an image in tiles")
     workers = resolve_workers(workers)
-    request = Request(None, inference, n_segments, min_size, workers, sweeps, device)
+    options = Options(inference, n_segments, min_size, workers, sweeps, device)
     if is_lazy(image):
         if seeds is not None:
             raise ValueError("seeds cannot be used on an image in tiles")
         require("large", "dask", "zarr")
         from typicalcut.tiling.segment import segment_in_tiles
 
-        return segment_in_tiles(image, model, request, mask, spacing, channel_axis, output)
+        return segment_in_tiles(image, model, options, mask, spacing, channel_axis, output)
     if output is not None:
         raise ValueError("output applies to a Dask or Zarr image; save others with write_labels")
     model = None if model is None else as_model(model)
     picture = as_picture(image, mask, channel_axis, None if model is None else model._channels())
     if seeds is not None:
         seeds = checked_seeds(seeds, picture.shape)
-    request = fitted(request, picture.shape, spacing)
+    check_options(options, picture.shape)
+    if spacing is not None:
+        picture = replace(picture, spacing=relative_spacing(spacing, len(picture.shape)))
     if method not in OTHER_CUTS:
-        result = chosen_cut(model, picture, request)
+        result = chosen_cut(model, picture, options)
         if result._image is None:
             result = replace(result, _image=well_exposed(picture).pixels)
         return result if seeds is None else result.cut(seeds=seeds, n_segments=n_segments)
@@ -137,7 +139,7 @@ def segment(
         if given:
             raise ValueError(f"{option} to typical cuts, not to the {method} method")
     picture = well_exposed(picture)
-    graph = ColorGraph(picture, neighbourhood(picture.shape, 1, request.spacing), epsilon=1)
+    graph = ColorGraph(picture, neighbourhood(picture.shape, 1, picture.spacing), epsilon=1)
     return replace(_other_cut(graph, method, n_segments or 2, workers), _image=picture.pixels)
 
 

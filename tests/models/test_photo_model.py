@@ -15,7 +15,7 @@ from typicalcut.agglomeration import region_graph, superpixels
 from typicalcut.agglomeration.merging import merge_levels
 from typicalcut.core.adjacency import distinct_pairs
 from typicalcut.core.hierarchy import rising_order
-from typicalcut.core.pixels import Picture
+from typicalcut.core.image import spatial_image
 from typicalcut.nn import unet
 from typicalcut.nn.whitening import Whitening
 from typicalcut.preprocessing.windows import footprint, shrink_window
@@ -139,7 +139,7 @@ def test_a_damaged_model_is_refused(tmp_path, damage):
 
 
 def test_sums_stay_those_of_the_merged_regions():
-    leaves, regions = tc.load_model("photo").surveyor.survey(Picture(SMALL, None), 1)
+    leaves, regions = tc.load_model("photo").surveyor.survey(spatial_image(SMALL, None), 1)
     for level in merge_levels(regions, lambda r: -r.borders[:, region_graph.BORDER_MAPS]):
         regions = level.regions
         np.testing.assert_array_equal(
@@ -172,7 +172,7 @@ def test_rising_order(values):
 @pytest.mark.parametrize(("shape", "spacing"), [((53, 21), (1, 1)), ((37, 9, 11), (1, 1, 1))])
 def test_sums_are_the_same_when_made_in_bands(monkeypatch, shape, spacing):
     rng = np.random.default_rng(0)
-    picture = Picture(rng.integers(0, 256, (*shape, 1), np.uint8), None)
+    picture = spatial_image(rng.integers(0, 256, (*shape, 1), np.uint8), None)
     layers = unet.random_network(1, spacing, rng)
     surveyor = superpixels.Surveyor(Whitening.of([picture.pixels]), layers, spacing, None)
     whole = surveyor.survey(picture, 1)[1]

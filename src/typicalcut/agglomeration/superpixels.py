@@ -13,8 +13,8 @@ from typicalcut.agglomeration.watershed import basins
 from typicalcut.core.adjacency import plain_grid
 from typicalcut.core.affinities import ColorGraph, neighbourhood
 from typicalcut.core.graph import GridGraph
+from typicalcut.core.image import Image, spatial_image
 from typicalcut.core.partition import components
-from typicalcut.core.pixels import Picture
 from typicalcut.nn.features import FeatureMap
 from typicalcut.nn.tensor import Layer, Runner, Tensor
 from typicalcut.nn.unet import (
@@ -47,7 +47,7 @@ class Surveyor(NamedTuple):
 
     def survey(
         self,
-        picture: Picture,
+        picture: Image,
         workers: int,
         features: FeatureMap | None = None,
         split: Callable[[np.ndarray, int], tuple[np.ndarray, int]] | None = None,
@@ -56,7 +56,7 @@ class Surveyor(NamedTuple):
 
         `split` takes the flat labels and their count, and gives finer ones to use instead.
         """
-        pixels, mask = picture
+        pixels, mask = picture.pixels, picture.mask
         shape = (1, *picture.shape)[-3:]
         values = self.whitening(pixels).reshape(*shape, -1)
         workers = workers if math.prod(shape) >= _WORTH_A_THREAD else 1
@@ -68,7 +68,7 @@ class Surveyor(NamedTuple):
             mask = _objects(maps[OBJECT].reshape(picture.shape), mask, self.smallest_object)
 
         epsilon = _ALIKE * pixels.shape[-1]
-        planes = ColorGraph(Picture(pixels, mask), near, epsilon).planes()
+        planes = ColorGraph(spatial_image(pixels, mask), near, epsilon).planes()
         likeness = GridGraph(np.multiply(planes, epsilon, out=planes), near.offsets, mask)
         # The network says nothing of boundaries between thick slices; those are the judge's.
         axes = [axis for axis, size in enumerate(self.spacing) if size < THICK]

@@ -16,7 +16,7 @@ from typicalcut.agglomeration.merging import Affinities, merge_levels
 from typicalcut.agglomeration.objectives import Objective
 from typicalcut.agglomeration.region_graph import BORDER_MAPS, LENGTH, SIZE, Regions, add_rows
 from typicalcut.agglomeration.superpixels import Surveyor
-from typicalcut.core.pixels import Picture
+from typicalcut.core.image import spatial_image
 from typicalcut.nn.augmentation import Scene
 from typicalcut.nn.tensor import Layer
 from typicalcut.nn.unet import NEAR
@@ -44,7 +44,7 @@ class Pairs(NamedTuple):
 def make_lesson(surveyor: Surveyor, patch: Scene) -> Lesson:
     shape = patch.labels.shape[-len(surveyor.spacing) :]
     pixels = (patch.pixels + 0.5).astype(np.uint8).reshape(*shape, -1)
-    leaves, regions = surveyor.survey(Picture(pixels, None), 1, patch.features)
+    leaves, regions = surveyor.survey(spatial_image(pixels, None), 1, patch.features)
     tables, count = [], len(regions.sums)
     for labels in patch.labels:
         if surveyor.smallest_object is not None and labels.max() > 0:

@@ -13,7 +13,7 @@ from typicalcut.cli.results import Origin, Outcome, Results, name_taken
 from typicalcut.cli.summary import Findings
 from typicalcut.core.extras import require
 from typicalcut.io.images import is_tiff
-from typicalcut.models.model import Model, Request
+from typicalcut.models.model import Model, Options
 
 
 def is_wanted(path: Path, options: argparse.Namespace) -> bool:
@@ -65,7 +65,7 @@ def segment(options: argparse.Namespace, model: Model | None, path: Path, output
     result = segment_in_tiles(
         pixels,
         model,
-        Request(None, method, options.n_segments, options.min_size, workers),
+        Options(method, options.n_segments, options.min_size, workers),
         None,
         options.spacing or (stated.sizes if stated else None),
         channel_axis,

@@ -13,7 +13,8 @@ from typicalcut._numba.cache import kernel
 from typicalcut.core.checks import positive_number, relative_spacing
 from typicalcut.core.edges import Offset, axis_offsets, edges_present, ends
 from typicalcut.core.graph import Graph, GridGraph
-from typicalcut.core.pixels import ChannelAxis, Picture, as_picture
+from typicalcut.core.image import Image
+from typicalcut.core.pixels import ChannelAxis, as_picture
 
 MAX_EDGES = 2**31 - 1
 _MAX_RADIUS = 64
@@ -129,9 +130,9 @@ class ColorGraph(GridGraph):
     """The paper's affinity less `repulsion`. Pixels are smaller than weights, so it keeps those."""
 
     def __init__(
-        self, picture: Picture, near: Neighbourhood, epsilon: float, repulsion: float = 0.0
+        self, picture: Image, near: Neighbourhood, epsilon: float, repulsion: float = 0.0
     ) -> None:
-        self.pixels, self.mask = picture
+        self.pixels, self.mask = picture.pixels, picture.mask
         self.shape = picture.shape
         self.offsets, self.distances = near
         self.epsilon = np.float32(min(max(epsilon, 1e-37), 1e37))

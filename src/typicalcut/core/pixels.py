@@ -14,27 +14,20 @@ from typicalcut.core.checks import (
     real_array,
     whole_number,
 )
+from typicalcut.core.image import Image, spatial_image
 
 ChannelAxis = int | Literal["auto"] | None
 # Whether a test of values passes on every part of an image.
 Everywhere = Callable[[Callable[[np.ndarray], bool]], bool]
 
 
-class Picture(NamedTuple):
-    """A checked image or volume. It shares no memory with the user's arrays."""
-
-    pixels: np.ndarray  # (*shape, channels), contiguous, on the 0-255 scale, 0 where masked
-    mask: np.ndarray | None
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.pixels.shape[:-1]
-
-
 def as_picture(
     image: ArrayLike, mask: ArrayLike | None, channel_axis: ChannelAxis, wanted: int | None = None
-) -> Picture:
-    """`wanted` is the number of channels that a model takes, as for `channels_kept`."""
+) -> Image:
+    """A private, checked copy: channels last, on the 0-255 scale, and 0 where masked.
+
+    `wanted` is the number of channels that a model takes, as for `channels_kept`.
+    """
     source = real_array("image", image, may_be_masked=True)
     pixels = channels_last(source, channel_axis)
     keep = boolean_mask(mask, node_shape("image", pixels.shape[:-1]))
@@ -52,7 +45,7 @@ def as_picture(
     pixels = to_byte_scale(pixels[..., : channels_kept(pixels, wanted, keep)])
     if np.may_share_memory(pixels, source):
         pixels = pixels.copy()
-    return Picture(np.ascontiguousarray(pixels), keep)
+    return spatial_image(np.ascontiguousarray(pixels), keep)
 
 
 class ByteScale(NamedTuple):

@@ -72,6 +72,8 @@ class Segmentation:
         For an image in tiles, a Dask array.
     method : str
         What computed the result, such as "gbp".
+    model : str or None
+        The name of the model that ran: a built-in one's, a file's, or "taught". None from a cut.
     converged : bool
         Whether that computation settled before its limit.
     iterations : int
@@ -86,6 +88,7 @@ class Segmentation:
 
     labels: np.ndarray
     method: str
+    model: str | None = None
     converged: bool = True
     iterations: int = 0
     temperature: float | None = None

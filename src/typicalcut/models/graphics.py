@@ -6,11 +6,11 @@ from typicalcut.agglomeration.evidence import RegionEvidence
 from typicalcut.core.affinities import ColorGraph, neighbourhood
 from typicalcut.core.graph import GridGraph
 from typicalcut.core.hierarchy import Hierarchy, rising_order, spanning_hierarchy
+from typicalcut.core.image import Image
 from typicalcut.core.labels import label_sizes
 from typicalcut.core.partition import components, crossing_edges
-from typicalcut.core.pixels import Picture
 from typicalcut.core.result import Segmentation
-from typicalcut.models.model import Request
+from typicalcut.models.model import Options
 from typicalcut.models.paper import differences, noise_positions
 from typicalcut.preprocessing.pyramid import with_enough_leaves
 
@@ -22,21 +22,21 @@ _FEW_CLASSES, _MOST_CLASSES = 8, 32
 _MANY_PATCHES = 256
 
 
-def cut_graphic(picture: Picture, request: Request) -> Segmentation | None:
+def cut_graphic(picture: Image, options: Options) -> Segmentation | None:
     """A segment for each patch of one colour, or None if this 2D picture is not a flat graphic."""
-    hierarchy = _patches(picture, request) if _may_be_flat(picture) else None
+    hierarchy = _patches(picture, options) if _may_be_flat(picture) else None
     if hierarchy is None:
         return None
-    if request.n_segments and request.n_segments > hierarchy.n_leaves:
-        hierarchy = with_enough_leaves(hierarchy, request.n_segments)
+    if options.n_segments and options.n_segments > hierarchy.n_leaves:
+        hierarchy = with_enough_leaves(hierarchy, options.n_segments)
     return Segmentation(
-        labels=hierarchy.labels(request.n_segments),
+        labels=hierarchy.labels(options.n_segments),
         method="flat colours",
         _evidence=RegionEvidence(hierarchy, None, picture.mask),
     )
 
 
-def _may_be_flat(picture: Picture) -> bool:
+def _may_be_flat(picture: Image) -> bool:
     """A quick look at a few pixels, which turns nearly every photo away."""
     steps = differences(picture, noise_positions(picture.shape)[:512])
     changes = steps[steps > 0] / picture.pixels.shape[-1]
@@ -45,7 +45,7 @@ def _may_be_flat(picture: Picture) -> bool:
     return may_be_labels or (2 * len(changes) <= len(steps) and 2 * faint <= len(changes) + 16)
 
 
-def _patches(picture: Picture, request: Request) -> Hierarchy | None:
+def _patches(picture: Image, options: Options) -> Hierarchy | None:
     near, epsilon = neighbourhood(picture.shape, 1, None), _ALIKE * picture.pixels.shape[-1]
     planes = ColorGraph(picture, near, epsilon).planes()
     graph, equal = GridGraph(planes, near.offsets, picture.mask), np.float32(1 / epsilon)
@@ -67,14 +67,14 @@ def _patches(picture: Picture, request: Request) -> Hierarchy | None:
     elif not mostly_solid or np.count_nonzero(levels < clear) > most_faint:
         return None
     order = rising_order(levels)
-    min_size = _SPECK if request.min_size is None else request.min_size
+    min_size = _SPECK if options.min_size is None else options.min_size
     return spanning_hierarchy(
         leaves.reshape(picture.shape), sizes, first[order], second[order], levels[order], min_size
     )
 
 
 def _holds_labels(
-    picture: Picture, leaves: np.ndarray, solid: np.ndarray, first: np.ndarray, second: np.ndarray
+    picture: Image, leaves: np.ndarray, solid: np.ndarray, first: np.ndarray, second: np.ndarray
 ) -> bool:
     """Whether the values only number the patches, so that a step of one is as real as any."""
     if 3 * np.count_nonzero(solid[first] & solid[second]) <= 2 * len(first):

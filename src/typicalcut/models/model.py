@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
 from typicalcut.core.digests import digest
-from typicalcut.core.pixels import Picture
+from typicalcut.core.image import Image
 from typicalcut.core.result import Segmentation
 from typicalcut.core.wording import counted
 from typicalcut.models.fields import Fields, write_fields
@@ -19,14 +19,13 @@ from typicalcut.models.fields import Fields, write_fields
 Functions = Sequence[Callable[..., Any]]
 
 
-class Request(NamedTuple):
+class Options(NamedTuple):
     """The checked options of `segment`."""
 
-    spacing: tuple[float, ...] | None  # in units of the smallest
-    method: str | None  # the inference; None leaves it to the model
-    n_segments: int | None
-    min_size: int | None
-    workers: int
+    method: str | None = None  # the inference; None leaves it to the model
+    n_segments: int | None = None
+    min_size: int | None = None
+    workers: int = 1
     sweeps: int | None = None
     device: str = "cpu"
 
@@ -74,15 +73,15 @@ class Model(ABC):
         """The inverse of `_fields`, given the user's functions. Bad fields raise ValueError."""
 
     @abstractmethod
-    def _segment(self, picture: Picture, request: Request) -> Segmentation:
-        """Segment a picture whose exposure is still the user's."""
+    def _segment(self, picture: Image, options: Options) -> Segmentation:
+        """Segment a `spatial_image` with the user's exposure, and a spacing whose least is 1."""
 
     def __dir__(self) -> list[str]:
         """What subclasses add is for the package's own use."""
         return [*dir(Model), "alpha", "held_out"]
 
 
-def require_layout(picture: Picture, ndim: int, channels: int) -> None:
+def require_layout(picture: Image, ndim: int, channels: int) -> None:
     """Refuse a picture that is unlike those which a model learned from."""
     if (len(picture.shape), picture.pixels.shape[-1]) != (ndim, channels):
         raise ValueError(

@@ -11,11 +11,11 @@ import numpy as np
 from typicalcut._numba.cache import kernel
 from typicalcut.core.affinities import ColorGraph, neighbourhood
 from typicalcut.core.graph import GridGraph
-from typicalcut.core.pixels import Picture
+from typicalcut.core.image import Image
 from typicalcut.core.result import Segmentation
 from typicalcut.cuts.typical import swept_cut, typical_cut
 from typicalcut.models.fields import Fields
-from typicalcut.models.model import Functions, Model, Request
+from typicalcut.models.model import Functions, Model, Options
 from typicalcut.preprocessing.normalization import denoised, sample_positions, well_exposed
 
 # Chosen on the BSDS500 training split, and on synthetic and electron-microscope volumes.
@@ -44,53 +44,57 @@ class PaperModel(Model):
     def _from_fields(cls, fields: Fields, functions: Functions) -> Self:
         return cls()
 
-    def _segment(self, picture: Picture, request: Request) -> Segmentation:
+    def _segment(self, picture: Image, options: Options) -> Segmentation:
         picture = well_exposed(picture)
-        return replace(_paper_cut(picture, request), _image=picture.pixels)
+        return replace(_paper_cut(picture, options), _image=picture.pixels)
 
     def __repr__(self) -> str:
         return "<Model: paper>"
 
 
-def _paper_cut(picture: Picture, request: Request) -> Segmentation:
+def _paper_cut(picture: Image, options: Options) -> Segmentation:
     positions = noise_positions(picture.shape)
     limit = smoothing_limit(differences(picture, positions), picture.pixels.shape[-1])
     smooth = denoised(picture, limit)
-    if request.min_size is None:
-        speck = default_min_size(picture.shape, area_of(picture), request.n_segments)
-        request = request._replace(min_size=speck)
-    temperature = temperature_for(differences(smooth, positions), picture.pixels.shape, request)
-    return cut_to_count(partial(cut_smooth, smooth, request), temperature, request.n_segments)
+    if options.min_size is None:
+        speck = default_min_size(picture.shape, area_of(picture), options.n_segments)
+        options = options._replace(min_size=speck)
+    temperature = temperature_for(
+        differences(smooth, positions), picture.pixels.shape, picture.spacing
+    )
+    return cut_to_count(partial(cut_smooth, smooth, options), temperature, options.n_segments)
 
 
 def smoothing_limit(differences: np.ndarray, channels: int) -> int:
     return round(_NOISE_LIMIT * _typical(differences) / channels)
 
 
-def temperature_for(differences: np.ndarray, shape: tuple[int, ...], request: Request) -> float:
+def temperature_for(
+    differences: np.ndarray, shape: tuple[int, ...], spacing: tuple[float, ...] | None
+) -> float:
     """`differences` are those of the smoothed picture, and `shape` includes its channels."""
     epsilon = float(shape[-1])
     # One grey level per channel is always noise, so flat areas hold together.
     noise = max(_typical(differences), epsilon)
     # More neighbours order at a weaker coupling.
-    distances = neighbourhood((2,) * (len(shape) - 1), 1, request.spacing).distances
+    distances = neighbourhood((2,) * (len(shape) - 1), 1, spacing).distances
     coupling = _TYPICAL_COUPLING[len(shape) - 1] * 2 / sum(1 / distance for distance in distances)
     return 1 / (epsilon + noise) / coupling
 
 
-def cut_smooth(smooth: Picture, request: Request, temperature: float) -> Segmentation:
-    near, epsilon = neighbourhood(smooth.shape, 1, request.spacing), smooth.pixels.shape[-1]
+def cut_smooth(smooth: Image, options: Options, temperature: float) -> Segmentation:
+    near, epsilon = neighbourhood(smooth.shape, 1, smooth.spacing), smooth.pixels.shape[-1]
     # Without a little repulsion across strong edges, closed contours dissolve.
     graph = ColorGraph(
         smooth, near, float(epsilon), repulsion=_REPULSION[len(smooth.shape)] * temperature
     )
-    return cut_pixels(graph, _Q, request, temperature)
+    return cut_pixels(graph, _Q, options, temperature)
 
 
-def cut_pixels(graph: GridGraph, q: int, request: Request, temperature: float) -> Segmentation:
-    _, method, _, min_size, workers, sweeps, device = request
-    if sweeps:
-        return swept_cut(graph, temperature, q, sweeps, min_size or 0, workers)
+def cut_pixels(graph: GridGraph, q: int, options: Options, temperature: float) -> Segmentation:
+    method, min_size, workers = options.method, options.min_size, options.workers
+    if options.sweeps:
+        return swept_cut(graph, temperature, q, options.sweeps, min_size or 0, workers)
     if method is None and len(graph.shape) == 3 and graph.repulsion:
         method = "regions"  # Sampling would take seconds on a tiny volume, for the same segments.
     return typical_cut(
@@ -100,11 +104,11 @@ def cut_pixels(graph: GridGraph, q: int, request: Request, temperature: float) -
         method=method,
         min_size=min_size,
         workers=workers,
-        device=device,
+        device=options.device,
     )
 
 
-def area_of(picture: Picture) -> int:
+def area_of(picture: Image) -> int:
     return math.prod(picture.shape) if picture.mask is None else int(picture.mask.sum())
 
 
@@ -142,7 +146,7 @@ def noise_positions(shape: tuple[int, ...]) -> np.ndarray:
     return sample_positions(math.prod(shape))[:4096]
 
 
-def differences(picture: Picture, positions: np.ndarray) -> np.ndarray:
+def differences(picture: Image, positions: np.ndarray) -> np.ndarray:
     """The L1 differences between the pixels at flat `positions` and their next neighbours."""
     pixels = picture.pixels.reshape(-1, picture.pixels.shape[-1])
     keep = np.empty(0, bool) if picture.mask is None else picture.mask.ravel()

@@ -12,13 +12,13 @@ import numpy as np
 from typicalcut.core.checks import relative_spacing
 from typicalcut.core.edges import axis_offsets
 from typicalcut.core.graph import GridGraph
-from typicalcut.core.pixels import Picture
+from typicalcut.core.image import Image
 from typicalcut.core.result import Segmentation
 from typicalcut.models.fields import Fields, field, number_field, whole_field
 from typicalcut.models.model import (
     Functions,
     Model,
-    Request,
+    Options,
     describe_layout,
     require_layout,
 )
@@ -49,23 +49,23 @@ class SingleLevelModel(Model):
     operating: Operating
 
     def _segment(
-        self, picture: Picture, request: Request, noise: float | None = None
+        self, picture: Image, options: Options, noise: float | None = None
     ) -> Segmentation:
         require_layout(picture, len(self.spacing), self.channels)
         cues = named_cues(self.names, self.functions, self.channels)
         alpha = shifted(np.array([self.alpha[cue.name] for cue in cues]), self.operating.repulsion)
         weights = np.zeros((len(picture.shape), *picture.shape), np.float32)
-        every_cue = cue_planes(cues, picture, request.spacing or self.spacing, noise)
+        every_cue = cue_planes(cues, picture, picture.spacing or self.spacing, noise)
         for weight, planes in zip(alpha.tolist(), every_cue, strict=True):
             weights += np.multiply(planes, weight, out=planes)
         graph = GridGraph(weights, axis_offsets(len(weights)), picture.mask)
-        if request.min_size is None:
-            request = request._replace(min_size=self.min_size(area_of(picture), request))
-        cut_at = partial(cut_pixels, graph, Q, request)
-        return cut_to_count(cut_at, self.operating.temperature, request.n_segments)
+        if options.min_size is None:
+            options = options._replace(min_size=self.min_size(area_of(picture), options))
+        cut_at = partial(cut_pixels, graph, Q, options)
+        return cut_to_count(cut_at, self.operating.temperature, options.n_segments)
 
-    def min_size(self, area: int, request: Request) -> int:
-        return min(self.operating.min_size, speck_size(area, request.n_segments))
+    def min_size(self, area: int, options: Options) -> int:
+        return min(self.operating.min_size, speck_size(area, options.n_segments))
 
     def _channels(self) -> int:
         return self.channels

@@ -18,7 +18,7 @@ from typicalcut.agglomeration.superpixels import Surveyor
 from typicalcut.core.capacity import require_memory
 from typicalcut.core.checks import IN_TILES, relative_spacing
 from typicalcut.core.hierarchy import Hierarchy, spanning_hierarchy
-from typicalcut.core.pixels import Picture
+from typicalcut.core.image import Image, spatial_image
 from typicalcut.core.result import Segmentation
 from typicalcut.models.encoder_fields import encoder_fields, read_encoder
 from typicalcut.models.fields import Fields, field, number_field, whole_field
@@ -26,7 +26,7 @@ from typicalcut.models.layer_fields import layer_fields, read_layers
 from typicalcut.models.model import (
     Functions,
     Model,
-    Request,
+    Options,
     describe_layout,
     require_layout,
 )
@@ -71,68 +71,66 @@ class StagedModel(Model):
     encoder: Encoder | None = None
 
     def _segment(
-        self, picture: Picture, request: Request, features: FeatureMap | None = None
+        self, picture: Image, options: Options, features: FeatureMap | None = None
     ) -> Segmentation:
         """Learning has the picture's `features` at hand, and passes them to save time."""
-        self.check(request)
+        self.check(options)
         if not self.photos:
             require_memory(_BYTES_PER_PIXEL * math.prod(picture.shape), "this image", IN_TILES)
         shown = well_exposed(picture) if self.photos else normalised(picture)
-        adapted = self.adapted(shown, request)
-        copies = pyramid(adapted, PHOTO_AREA, request.spacing) if self.photos else [adapted.pixels]
-        min_size = self.min_size(picture.shape, copies[-1].shape[:-1], request)
+        adapted = self.adapted(shown, options)
+        copies = pyramid(adapted, PHOTO_AREA, picture.spacing) if self.photos else [adapted.pixels]
+        min_size = self.min_size(picture.shape, copies[-1].shape[:-1], options)
         if len(copies) == 1:
-            hierarchy, objects, rounds = self.merged(adapted, min_size, request.workers, features)
+            hierarchy, objects, rounds = self.merged(adapted, min_size, options.workers, features)
         else:
-            small = self.merged(Picture(copies[-1], None), 0, request.workers, features)
-            labels = enlarged(small.hierarchy.leaves, copies, request.workers)
+            small = self.merged(spatial_image(copies[-1], None), 0, options.workers, features)
+            labels = enlarged(small.hierarchy.leaves, copies, options.workers)
             hierarchy = redrawn(small.hierarchy, labels, picture.mask, min_size)
             objects, rounds = None, small.rounds
-        if request.n_segments and request.n_segments > hierarchy.n_leaves:
-            hierarchy, objects = with_enough_leaves(hierarchy, request.n_segments), None
+        if options.n_segments and options.n_segments > hierarchy.n_leaves:
+            hierarchy, objects = with_enough_leaves(hierarchy, options.n_segments), None
         return Segmentation(
-            labels=hierarchy.labels(request.n_segments),
+            labels=hierarchy.labels(options.n_segments),
             method=METHOD,
             iterations=rounds,
             _evidence=RegionEvidence(hierarchy, objects, picture.mask),
             _image=shown.pixels,
         )
 
-    def check(self, request: Request) -> None:
-        if request.method not in (None, "gbp"):
-            raise ValueError(f"a level-by-level model uses gbp, and cannot use {request.method}")
-        if request.device != "cpu":
+    def check(self, options: Options) -> None:
+        if options.method not in (None, "gbp"):
+            raise ValueError(f"a level-by-level model uses gbp, and cannot use {options.method}")
+        if options.device != "cpu":
             raise ValueError(
                 "a level-by-level model runs on the CPU; for a GPU use the model 'paper'"
             )
-        if request.sweeps:
+        if options.sweeps:
             raise ValueError("sweeps applies to models on pixels, not to a level-by-level model")
 
-    def adapted(
-        self, picture: Picture, request: Request, sample: np.ndarray | None = None
-    ) -> Picture:
+    def adapted(self, picture: Image, options: Options, sample: np.ndarray | None = None) -> Image:
         """A uint8 picture as the network takes it. One that does not suit it is refused."""
         spacing, channels = self.surveyor.spacing, self._channels()
         if self.photos and channels == 3 and len(picture.shape) == 2:
             picture = as_three_channels(picture, sample)
         require_layout(picture, len(spacing), channels)
-        if request.spacing and not self.photos:
-            ratios = np.divide(request.spacing, spacing)
+        if picture.spacing and not self.photos:
+            ratios = np.divide(picture.spacing, spacing)
             if ratios.max() > _MOST_STRETCH * ratios.min():
                 raise ValueError(
                     f"the model is for spacing in the ratio {_ratio(spacing)}, but this image has "
-                    f"{_ratio(request.spacing)}; resample it, or learn with its spacing"
+                    f"{_ratio(picture.spacing)}; resample it, or learn with its spacing"
                 )
         return filled(picture)
 
-    def min_size(self, shape: tuple[int, ...], shrunk: tuple[int, ...], request: Request) -> int:
-        if request.min_size is not None:
-            return request.min_size
+    def min_size(self, shape: tuple[int, ...], shrunk: tuple[int, ...], options: Options) -> int:
+        if options.min_size is not None:
+            return options.min_size
         speck = min(_SPECK, math.prod(shrunk) // 100)
         return self.surveyor.smallest_object or speck * math.prod(shape) // math.prod(shrunk)
 
     def merged(
-        self, picture: Picture, min_size: int, workers: int, features: FeatureMap | None = None
+        self, picture: Image, min_size: int, workers: int, features: FeatureMap | None = None
     ) -> Merged:
         """All levels of an adapted picture, at the size that it has."""
         if self.encoder is not None and features is None:

@@ -12,7 +12,7 @@ import numpy as np
 from typicalcut.core.checks import real_array
 from typicalcut.core.edges import axis_offsets, edges_present
 from typicalcut.core.graph import Graph
-from typicalcut.core.pixels import Picture
+from typicalcut.core.image import Image
 from typicalcut.paper.views import Change, Views
 
 # A cue is half on at each of these sizes, in percent, so that their sum can take many shapes.
@@ -172,7 +172,7 @@ def _call_user(name: str, function: Callable[..., Any], views: Views) -> list[np
 
 
 def cue_planes(
-    cues: Sequence[Cue], picture: Picture, spacing: Sequence[float], noise: float | None = None
+    cues: Sequence[Cue], picture: Image, spacing: Sequence[float], noise: float | None = None
 ) -> Iterator[np.ndarray]:
     """Each cue in turn as the planes of a `GridGraph`, divided by the distance of the ends."""
     views, ndim = Views(picture, spacing, noise), len(picture.shape)

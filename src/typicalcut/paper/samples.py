@@ -10,7 +10,7 @@ import numpy as np
 from typicalcut._numba.threads import run_all, spans
 from typicalcut.core.edges import axis_offsets, ends
 from typicalcut.core.graph import GridGraph
-from typicalcut.core.pixels import Picture
+from typicalcut.core.image import Image
 from typicalcut.paper.basis import Cue, cue_planes
 
 # By the number of axes. Beyond this many pixels, learning uses a spread of tiles.
@@ -38,7 +38,7 @@ class Sample(NamedTuple):
 
 
 def make_samples(
-    examples: Sequence[tuple[Picture, list[np.ndarray]]],
+    examples: Sequence[tuple[Image, list[np.ndarray]]],
     cues: Sequence[Cue],
     spacing: Sequence[float],
     workers: int,

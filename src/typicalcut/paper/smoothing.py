@@ -6,7 +6,7 @@ import numpy as np
 
 from typicalcut._numba.cache import kernel
 from typicalcut.core.edges import axis_offsets, ends
-from typicalcut.core.pixels import Picture
+from typicalcut.core.image import Image
 
 # Passes as (how far away the two neighbours are, a limit in units of the noise).
 _AVERAGING = ((1, 2.7), (1, 1.5), (2, 0.85), (4, 0.5))
@@ -15,9 +15,9 @@ _STRAIGHT = 0.9
 _SAMPLE = 1 << 16
 
 
-def noise_level(picture: Picture) -> float:
+def noise_level(picture: Image) -> float:
     """The standard deviation of white noise that would give these steps between neighbours."""
-    pixels, mask = picture
+    pixels, mask = picture.pixels, picture.mask
     steps = []
     for offset in axis_offsets(len(picture.shape)):
         here, there = ends(picture.shape, offset)
@@ -34,7 +34,7 @@ def deviation(found: np.ndarray) -> float:
     return float(np.quantile(found, 2 / 3)) / 1.37 if found.size else 0.0
 
 
-def cleaned(picture: Picture, noise: float) -> np.ndarray:
+def cleaned(picture: Image, noise: float) -> np.ndarray:
     """Pixels in units of the noise, with flat regions and steps in place of ramps."""
     pixels = picture.pixels.astype(np.float32) / np.float32(noise)
     spare, channels = np.empty_like(pixels), pixels.shape[-1]

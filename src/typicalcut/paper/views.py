@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from typicalcut.core.edges import axis_offsets, ends
-from typicalcut.core.pixels import Picture
+from typicalcut.core.image import Image
 from typicalcut.paper.smoothing import cleaned, noise_level
 from typicalcut.preprocessing.normalization import sample_positions
 
@@ -35,7 +35,7 @@ class Views:
     """Each view is made when it is first needed, and only once."""
 
     def __init__(
-        self, picture: Picture, spacing: Sequence[float], noise: float | None = None
+        self, picture: Image, spacing: Sequence[float], noise: float | None = None
     ) -> None:
         self._noise = noise  # A tile is told the whole image's.
         self.picture, self.spacing = picture, np.array(spacing)
@@ -74,7 +74,7 @@ class Views:
     @cached_property
     def _colours(self) -> np.ndarray:
         """Cleaned pixels in units of the noise, with the channels first."""
-        pixels, mask = self.picture
+        pixels, mask = self.picture.pixels, self.picture.mask
         values = pixels.reshape(-1, pixels.shape[-1]) if mask is None else pixels[mask]
         sample = values[sample_positions(len(values))]
         noise = self._noise or noise_unit(noise_level(self.picture), sample, pixels)

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from typicalcut._numba.cache import kernel
-from typicalcut.core.pixels import Picture
+from typicalcut.core.image import Image
 
 _SAMPLE = 1 << 14
 _OUTLIERS = 0.001
@@ -64,25 +64,25 @@ class SoftStretch:
 Exposure = Callable[[np.ndarray], np.ndarray]
 
 
-def well_exposed(picture: Picture) -> Picture:
+def well_exposed(picture: Image) -> Image:
     """`picture` as uint8, with its contrast stretched if it uses under half of the range."""
     return _exposed(picture, measure_stretch)
 
 
-def normalised(picture: Picture) -> Picture:
+def normalised(picture: Image) -> Image:
     """`picture` as uint8, with each channel stretched on its own whatever its exposure."""
     return _exposed(picture, measure_soft_stretch)
 
 
-def _exposed(picture: Picture, measure: Callable[[Sample], Exposure]) -> Picture:
-    pixels, mask = picture
+def _exposed(picture: Image, measure: Callable[[Sample], Exposure]) -> Image:
+    pixels, mask = picture.pixels, picture.mask
     rows = pixels.reshape(-1, pixels.shape[-1])
     kept = rows if mask is None else rows.compress(mask.ravel(), axis=0)
     if not len(kept):
-        return Picture(np.zeros(pixels.shape, np.uint8), mask)
+        return replace(picture, pixels=np.zeros(pixels.shape, np.uint8))
     positions = sample_positions(len(kept))
     sample = Sample(kept.take(positions, axis=0), kept.take(positions - 1, axis=0), kept)
-    return Picture(measure(sample)(pixels), mask)
+    return replace(picture, pixels=measure(sample)(pixels))
 
 
 def measure_stretch(sample: Sample) -> Stretch:
@@ -127,9 +127,9 @@ def _stretch_softly(values: np.ndarray, low: float, span: float, out: np.ndarray
         out[at] = 340 * above / (above + span) + 0.5
 
 
-def denoised(picture: Picture, limit: int) -> Picture:
+def denoised(picture: Image, limit: int) -> Image:
     """A uint8 `picture` blurred by [1, 2, 1] along each axis, except over steps above `limit`."""
-    pixels, mask = picture
+    pixels, mask = picture.pixels, picture.mask
     channels = pixels.shape[-1]
     keep = np.empty(0, bool) if mask is None else np.repeat(mask.ravel(), channels)
     for axis, length in enumerate(picture.shape):
@@ -139,7 +139,7 @@ def denoised(picture: Picture, limit: int) -> Picture:
             lines, keep.reshape(-1, lines.shape[1]), lines.shape[1] // length, limit, smooth
         )
         pixels = smooth.reshape(pixels.shape)
-    return Picture(pixels, mask)
+    return replace(picture, pixels=pixels)
 
 
 @kernel
@@ -159,9 +159,9 @@ def _blur_lines(
                 blurred[at] = here[at]
 
 
-def filled(picture: Picture) -> Picture:
+def filled(picture: Image) -> Image:
     """`picture` with each masked pixel copied from its nearest one, so the mask makes no edges."""
-    pixels, mask = picture
+    pixels, mask = picture.pixels, picture.mask
     if mask is None or mask.all() or not mask.any():
         return picture
     from scipy.ndimage import distance_transform_cdt
@@ -169,20 +169,20 @@ def filled(picture: Picture) -> Picture:
     nearest = distance_transform_cdt(~mask, return_distances=False, return_indices=True)
     hidden, pixels = ~mask, pixels.copy()
     pixels[hidden] = pixels[tuple(index[hidden] for index in nearest)]
-    return Picture(pixels, mask)
+    return replace(picture, pixels=pixels)
 
 
-def as_three_channels(picture: Picture, sample: np.ndarray | None = None) -> Picture:
+def as_three_channels(picture: Image, sample: np.ndarray | None = None) -> Image:
     """A uint8 `picture` in colour: grey repeated, or the three directions that vary most.
 
     A tile takes those directions from the whole image's `sample` of pixels.
     """
-    pixels, mask = picture
+    pixels = picture.pixels
     channels = pixels.shape[-1]
     if channels == 3:
         return picture
     if channels == 1:
-        return Picture(np.stack([pixels[..., 0]] * 3, axis=-1), mask)
+        return replace(picture, pixels=np.stack([pixels[..., 0]] * 3, axis=-1))
     from typicalcut._numba.blas import one_blas_thread
 
     rows = pixels.reshape(-1, channels)
@@ -196,7 +196,7 @@ def as_three_channels(picture: Picture, sample: np.ndarray | None = None) -> Pic
     centre = sample.mean(axis=0)
     colors = mixed(pixels, centre.astype(np.float32), mixing.astype(np.float32))
     colors += np.float32(centre.mean() + 0.5)
-    return Picture(colors.clip(0, 255, out=colors).astype(np.uint8), mask)
+    return replace(picture, pixels=colors.clip(0, 255, out=colors).astype(np.uint8))
 
 
 def mixed(pixels: np.ndarray, centre: np.ndarray, mixing: np.ndarray) -> np.ndarray:

@@ -20,8 +20,8 @@ from typicalcut._numba.simd import (
 from typicalcut._numba.threads import run_all, spans
 from typicalcut.core.adjacency import connected_pieces, touching_pairs
 from typicalcut.core.hierarchy import Hierarchy
+from typicalcut.core.image import Image
 from typicalcut.core.labels import label_sizes, label_table
-from typicalcut.core.pixels import Picture
 
 _SLACK = 1.3  # sides this much too long are left alone
 # A strip keeps this many pixels across, while that takes at most so many times the usual area.
@@ -32,7 +32,7 @@ _SPREAD = 0.7  # how far a coarse pixel's vote carries, in coarse pixels
 _STRETCH = 8 * LANES  # the columns that vote together
 
 
-def pyramid(picture: Picture, area: int, spacing: tuple[float, ...] | None) -> list[np.ndarray]:
+def pyramid(picture: Image, area: int, spacing: tuple[float, ...] | None) -> list[np.ndarray]:
     """The picture's pixels, then ever smaller copies, down to about `area` square pixels."""
     return shrunk(picture.pixels, pyramid_shapes(picture.shape, area, spacing)[1:])
 

@@ -15,7 +15,7 @@ from typicalcut.agglomeration.region_graph import (
 )
 from typicalcut.core.hierarchy import spanning_hierarchy
 from typicalcut.core.union_find import join_pairs
-from typicalcut.models.model import Request
+from typicalcut.models.model import Options
 from typicalcut.models.staged import METHOD, StagedModel
 from typicalcut.preprocessing.normalization import measure_soft_stretch
 from typicalcut.tiling.joining import (
@@ -41,18 +41,18 @@ def regions_in_tiles(
     source: Source,
     normalization: Normalization,
     store: TileStore,
-    request: Request,
+    options: Options,
 ) -> Outcome:
-    task = partial(_part, model, normalization.exposed(measure_soft_stretch), request)
+    task = partial(_part, model, normalization.exposed(measure_soft_stretch), options)
     tiles = cut_tiles(source.shape, MARGINS[len(source.shape)])
     joined = survey_tiles(source, store, tiles, task)
     members, regions = _graph(joined, tiles)
     first, second, levels, rounds = model.merges(regions)
-    min_size = model.min_size(source.shape, source.shape, request)
+    min_size = model.min_size(source.shape, source.shape, options)
     hierarchy = spanning_hierarchy(
         members[:0], joined.sizes, members[first], members[second], levels, min_size
     )
-    return Outcome(tables(joined, hierarchy.segments(request.n_segments)), METHOD, rounds)
+    return Outcome(tables(joined, hierarchy.segments(options.n_segments)), METHOD, rounds)
 
 
 class _Splitter:
@@ -94,13 +94,13 @@ def _present(labels: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
 def _part(
     model: StagedModel,
     normalization: Normalization,
-    request: Request,
+    options: Options,
     tile: Tile,
     pixels: np.ndarray,
 ) -> Part:
     splitter = _Splitter(tile)
     leaves, split = model.surveyor.survey(
-        model.adapted(normalization(pixels), request), 1, split=splitter
+        model.adapted(normalization(pixels), options), 1, split=splitter
     )
     # A cue compares each region with the area of all. A last, lone one stands for those unseen.
     window = merged(split, splitter.origins, splitter.count + 2)

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from typicalcut.core.pixels import ByteScale, Picture, channels_kept, measure_byte_scale
+from typicalcut.core.image import Image, spatial_image
+from typicalcut.core.pixels import ByteScale, channels_kept, measure_byte_scale
 from typicalcut.preprocessing.normalization import Exposure, Sample, sample_positions
 from typicalcut.tiling.running import Source
 from typicalcut.tiling.tiles import Tile, cut_tiles
@@ -20,11 +21,12 @@ class Normalization(NamedTuple):
     channels: int  # less an opaque alpha
     scale: ByteScale
     sample: Sample  # on that scale
+    spacing: tuple[float, ...] | None
     exposure: Exposure | None = None
 
-    def __call__(self, pixels: np.ndarray) -> Picture:
+    def __call__(self, pixels: np.ndarray) -> Image:
         scaled = np.ascontiguousarray(self.scale(pixels[..., : self.channels]))
-        return Picture(self.exposure(scaled) if self.exposure else scaled, None)
+        return spatial_image(self.exposure(scaled) if self.exposure else scaled, None, self.spacing)
 
     def exposed(self, measure: Callable[[Sample], Exposure]) -> "Normalization":
         return self._replace(exposure=measure(self.sample))
@@ -50,7 +52,7 @@ def measure(source: Source, wanted: int | None) -> tuple[Normalization, str]:
     pixels, before = np.split(scale(sample), 2)
     digest = hashlib.sha256(b"".join([f"{source.shape}{sample.dtype}".encode(), *digests]))
     return Normalization(
-        channels, scale, Sample(pixels, before, scale(bounding))
+        channels, scale, Sample(pixels, before, scale(bounding)), source.spacing
     ), digest.hexdigest()
 
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from typicalcut.core.adjacency import connected_pieces, distinct_pairs, touching_pairs
+from typicalcut.core.image import spatial_image
 from typicalcut.core.labels import label_table
-from typicalcut.core.pixels import Picture
-from typicalcut.models.model import Request
+from typicalcut.models.model import Options
 from typicalcut.models.staged import METHOD, PHOTO_AREA, StagedModel
 from typicalcut.preprocessing.normalization import measure_stretch
 from typicalcut.preprocessing.pyramid import (
@@ -42,7 +42,7 @@ class _Pyramid(NamedTuple):
 
     model: StagedModel
     normalization: Normalization
-    request: Request
+    options: Options
     shapes: list[tuple[int, ...]]
 
     def footprints(self, box: Box) -> list[Box]:
@@ -63,7 +63,7 @@ class _Pyramid(NamedTuple):
         """The pixels of each of `footprints(box)`, from the image's own."""
         assert self.normalization.exposure
         sample = self.normalization.exposure(self.normalization.sample.pixels)
-        copies = [self.model.adapted(self.normalization(pixels), self.request, sample).pixels]
+        copies = [self.model.adapted(self.normalization(pixels), self.options, sample).pixels]
         for part, shapes in zip(self.footprints(box)[1:], pairwise(self.shapes), strict=True):
             copies.append(shrink_window(copies[-1], part, *shapes[::-1]))
         return copies
@@ -74,14 +74,14 @@ def photo_in_tiles(
     source: Source,
     normalization: Normalization,
     store: TileStore,
-    request: Request,
+    options: Options,
 ) -> Outcome:
-    shapes = pyramid_shapes(source.shape, PHOTO_AREA, request.spacing)
+    shapes = pyramid_shapes(source.shape, PHOTO_AREA, source.spacing)
     is_large = [math.prod(shape) > _TILES_HELD * SIDES[2] ** 2 for shape in shapes[:-1]]
     held = sum(is_large)
-    pyramid = _Pyramid(model, normalization.exposed(measure_stretch), request, shapes[: held + 1])
+    pyramid = _Pyramid(model, normalization.exposed(measure_stretch), options, shapes[: held + 1])
     copies = shrunk(_held_copy(pyramid, source, store), shapes[held + 1 :])
-    coarse, _, rounds = model.merged(Picture(copies[-1], None), 0, source.workers)
+    coarse, _, rounds = model.merged(spatial_image(copies[-1], None), 0, source.workers)
     leaves = enlarged(coarse.leaves, copies, source.workers)
 
     tiles = [
@@ -95,9 +95,9 @@ def photo_in_tiles(
     count, real = len(joined.sizes) - 1, joined.real
     first, second, _ = distinct_pairs(count + 1, joined.first[real], joined.second[real])
     origins = label_table(joined.regions, joined.notes["origins"], count)
-    min_size = model.min_size(source.shape, shapes[-1], request)
+    min_size = model.min_size(source.shape, shapes[-1], options)
     hierarchy = coarse.carried_to(origins[:0], joined.sizes, origins, first, second, min_size)
-    return Outcome(tables(joined, hierarchy.segments(request.n_segments)), METHOD, rounds)
+    return Outcome(tables(joined, hierarchy.segments(options.n_segments)), METHOD, rounds)
 
 
 def _held_copy(pyramid: _Pyramid, source: Source, store: TileStore) -> np.ndarray:

@@ -8,13 +8,13 @@ import numpy as np
 
 from typicalcut.core.adjacency import distinct_pairs
 from typicalcut.core.graph import GridGraph
+from typicalcut.core.image import Image
 from typicalcut.core.labels import label_sizes
 from typicalcut.core.partition import components, crossing_edges
-from typicalcut.core.pixels import Picture
 from typicalcut.core.result import Segmentation
 from typicalcut.cuts.linkage import absorb
 from typicalcut.models import paper
-from typicalcut.models.model import Request
+from typicalcut.models.model import Options
 from typicalcut.models.single_level import SingleLevelModel
 from typicalcut.paper.smoothing import deviation
 from typicalcut.paper.views import noise_unit
@@ -29,11 +29,11 @@ _LOCAL_SPECK = 256
 _SMOOTHING_REACH = 2
 _CUE_REACH = 32
 
-Cut = Callable[[Picture, Request], Segmentation]
+Cut = Callable[[Image, Options], Segmentation]
 
 
 def paper_in_tiles(
-    source: Source, normalization: Normalization, store: TileStore, request: Request
+    source: Source, normalization: Normalization, store: TileStore, options: Options
 ) -> Outcome:
     normalization = normalization.exposed(measure_stretch)
 
@@ -44,10 +44,10 @@ def paper_in_tiles(
 
     limit = paper.smoothing_limit(differences(None), normalization.channels)
     shape = (*source.shape, normalization.channels)
-    temperature = paper.temperature_for(differences(limit), shape, request)
+    temperature = paper.temperature_for(differences(limit), shape, source.spacing)
     speck = paper.default_min_size(source.shape, math.prod(source.shape), None)
     cut = partial(_paper_cut, limit, temperature)
-    outcome = _in_tiles(source, normalization, store, request, cut, speck, _SMOOTHING_REACH)
+    outcome = _in_tiles(source, normalization, store, options, cut, speck, _SMOOTHING_REACH)
     return outcome._replace(temperature=temperature)
 
 
@@ -62,8 +62,8 @@ def _differences(
     return paper.differences(picture, tile.locate(positions)[1])
 
 
-def _paper_cut(limit: int, temperature: float, picture: Picture, request: Request) -> Segmentation:
-    return paper.cut_smooth(denoised(picture, limit), request, temperature)
+def _paper_cut(limit: int, temperature: float, picture: Image, options: Options) -> Segmentation:
+    return paper.cut_smooth(denoised(picture, limit), options, temperature)
 
 
 def single_level_in_tiles(
@@ -71,13 +71,13 @@ def single_level_in_tiles(
     source: Source,
     normalization: Normalization,
     store: TileStore,
-    request: Request,
+    options: Options,
 ) -> Outcome:
-    speck = model.min_size(math.prod(source.shape), request)
+    speck = model.min_size(math.prod(source.shape), options)
     sample, before, bounding = normalization.sample
     noise = noise_unit(deviation(np.abs(sample.astype(np.float32) - before)), sample, bounding)
     cut = partial(model._segment, noise=noise)
-    outcome = _in_tiles(source, normalization, store, request, cut, speck, _CUE_REACH)
+    outcome = _in_tiles(source, normalization, store, options, cut, speck, _CUE_REACH)
     return outcome._replace(temperature=model.operating.temperature)
 
 
@@ -85,18 +85,18 @@ def _in_tiles(
     source: Source,
     normalization: Normalization,
     store: TileStore,
-    request: Request,
+    options: Options,
     cut: Cut,
     speck: int,
     reach: int,
 ) -> Outcome:
     """`reach` is how far a weight depends on the pixels around it."""
     ndim = len(source.shape)
-    min_size = speck if request.min_size is None else request.min_size
+    min_size = speck if options.min_size is None else options.min_size
     # Left to itself, a small tile at the edge would choose another method than the rest.
-    method = request.method or ("gbp" if ndim == 2 else "regions")
-    margin = max(16, request.sweeps + reach + 2) if request.sweeps else MARGINS[ndim]
-    task = partial(_part, normalization, cut, request._replace(method=method, min_size=0), min_size)
+    method = options.method or ("gbp" if ndim == 2 else "regions")
+    margin = max(16, options.sweeps + reach + 2) if options.sweeps else MARGINS[ndim]
+    task = partial(_part, normalization, cut, options._replace(method=method, min_size=0), min_size)
     joined = survey_tiles(source, store, cut_tiles(source.shape, margin), task)
     real, notes = joined.real, joined.notes
     edges = joined.first[real], joined.second[real], notes["p"][real]
@@ -108,12 +108,12 @@ def _in_tiles(
 def _part(
     normalization: Normalization,
     cut: Cut,
-    request: Request,
+    options: Options,
     min_size: int,
     tile: Tile,
     pixels: np.ndarray,
 ) -> Part:
-    result = cut(normalization(pixels), request)
+    result = cut(normalization(pixels), options)
     assert isinstance(result.correlations, GridGraph)
     planes = result.correlations.planes()
     across = np.concatenate(

@@ -30,6 +30,7 @@ class Source(NamedTuple):
     axes: tuple[int, ...]  # its spatial axes, then that of channels if it has one
     shape: tuple[int, ...]  # without channels
     workers: int
+    spacing: tuple[float, ...] | None = None  # in units of the smallest
 
     def map(
         self, title: str, task: Callable[[Tile, np.ndarray], Any], tiles: Sequence[Tile]

@@ -14,21 +14,18 @@ from typing import Any, NoReturn
 import dask.array as da
 import numpy as np
 
+from typicalcut.core.checks import relative_spacing
 from typicalcut.core.digests import digest, program_digest
-from typicalcut.core.pixels import ChannelAxis, Picture, channels_last
+from typicalcut.core.pixels import ChannelAxis, channels_last
 from typicalcut.core.result import Segmentation
 from typicalcut.io.raster import MAX_BYTES, Spacing
-from typicalcut.models.choosing import chosen_model, fitted
+from typicalcut.models.choosing import check_options, chosen_model
 from typicalcut.models.loading import ModelLike
-from typicalcut.models.model import Model, Request, require_layout
-from typicalcut.models.single_level import SingleLevelModel
-from typicalcut.models.staged import StagedModel
-from typicalcut.tiling.agglomeration import regions_in_tiles
+from typicalcut.models.model import Options
 from typicalcut.tiling.joining import Outcome
-from typicalcut.tiling.normalization import Normalization, measure
-from typicalcut.tiling.photos import photo_in_tiles
-from typicalcut.tiling.pixels import paper_in_tiles, single_level_in_tiles
+from typicalcut.tiling.normalization import measure
 from typicalcut.tiling.running import Source, TileStore, delayed
+from typicalcut.tiling.stages import check_tiled, require_fit, run_model
 from typicalcut.tiling.storing import Output, tile_labels
 from typicalcut.tiling.tiles import MARGINS, SIDES, cut_tiles, shape_of
 
@@ -61,7 +58,7 @@ class TiledSegmentation(Segmentation):
 def segment_in_tiles(
     image: Any,
     model: ModelLike | None,
-    request: Request,
+    options: Options,
     mask: object,
     spacing: Sequence[float] | None,
     channel_axis: ChannelAxis,
@@ -72,25 +69,27 @@ def segment_in_tiles(
 ) -> TiledSegmentation:
     if mask is not None:
         raise ValueError("a mask cannot be used on an image in tiles")
-    if request.method not in (None, "gbp", "regions"):
-        raise ValueError(f"the {request.method} method needs the whole image in memory")
-    source = _as_source(image, channel_axis, request.workers)
-    request = fitted(request, source.shape, spacing)._replace(workers=1)
-    model = chosen_model(model, source.shape, request)
-    if isinstance(model, StagedModel):
-        model.check(request)
-    elif request.n_segments:
-        raise ValueError("in tiles, n_segments needs a level-by-level model")
+    if options.method not in (None, "gbp", "regions"):
+        raise ValueError(f"the {options.method} method needs the whole image in memory")
+    source = _as_source(image, channel_axis, options.workers)
+    check_options(options, source.shape)
+    options = options._replace(workers=1)
+    if spacing is not None:
+        source = source._replace(spacing=relative_spacing(spacing, len(source.shape)))
+    model = chosen_model(model, source.shape, options)
+    check_tiled(model, options)
     if output is not None and "://" in os.fspath(output):
         raise ValueError(f"output must be a path on disk, not {output}")
     target = None if output is None else Output(Path(output))
     normalization, contents = measure(source, model._channels())
-    _require_fit(model, (1,) * len(source.shape) + (normalization.channels,), request)
+    require_fit(
+        model, (1,) * len(source.shape) + (normalization.channels,), source.spacing, options
+    )
     tiles = cut_tiles(source.shape)
 
     if target is None:
         store = TileStore.temporary()
-        outcome = _segment(model, source, normalization, store, request)
+        outcome = run_model(model, source, normalization, store, options)
         blocks = np.empty([at + 1 for at in tiles[-1].place], object)
         for tile, table in zip(tiles, outcome.tables, strict=True):
             block = delayed(partial(tile_labels, store, tile, table))
@@ -98,14 +97,14 @@ def segment_in_tiles(
         return TiledSegmentation(labels=da.block(blocks.tolist()), **_facts(outcome))
 
     size = None if spacing is None else Spacing(tuple(map(float, spacing)), in_micrometres)
-    settings = [model._digest(), request, size, SIDES, MARGINS]
+    settings = [model._digest(), options, size, SIDES, MARGINS]
     origin = digest(program_digest(), contents, json.dumps(settings))
     with target.alone():
         facts = target.facts() or {}
         is_earlier = facts.get("origin") == origin and not redo
         if not is_earlier:
             store = target.begin(origin, afresh=redo)
-            outcome = _segment(model, source, normalization, store, request)
+            outcome = run_model(model, source, normalization, store, options)
             facts = {"origin": origin, "result": _facts(outcome)}
             by_name = {tile.name: table for tile, table in zip(tiles, outcome.tables, strict=True)}
             target.finish(store, by_name, tiles, size, facts, source.workers)
@@ -146,26 +145,6 @@ def _as_source(image: Any, channel_axis: ChannelAxis, workers: int) -> Source:
     if len(axes) > len(shape) and isinstance(channel_axis, int | np.integer):
         axes.append(axes.pop(channel_axis))
     return Source(image, tuple(axes), shape, workers)
-
-
-def _require_fit(model: Model, shape: tuple[int, ...], request: Request) -> None:
-    """Refuse the wrong model before any unfinished work is discarded."""
-    pixel = Picture(np.zeros(shape, np.uint8), None)
-    if isinstance(model, StagedModel):
-        model.adapted(pixel, request)
-    elif isinstance(model, SingleLevelModel):
-        require_layout(pixel, len(model.spacing), model.channels)
-
-
-def _segment(
-    model: Model, source: Source, normalization: Normalization, store: TileStore, request: Request
-) -> Outcome:
-    if isinstance(model, StagedModel):
-        in_tiles = photo_in_tiles if model.photos else regions_in_tiles
-        return in_tiles(model, source, normalization, store, request)
-    if isinstance(model, SingleLevelModel):
-        return single_level_in_tiles(model, source, normalization, store, request)
-    return paper_in_tiles(source, normalization, store, request)
 
 
 def _facts(outcome: Outcome) -> dict[str, Any]:

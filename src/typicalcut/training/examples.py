@@ -12,7 +12,8 @@ from typicalcut.core.checks import (
     real_array,
     require_whole,
 )
-from typicalcut.core.pixels import ChannelAxis, Picture, as_picture
+from typicalcut.core.image import Image
+from typicalcut.core.pixels import ChannelAxis, as_picture
 from typicalcut.models.model import describe_layout
 
 UNLABELLED = -1
@@ -27,7 +28,7 @@ class Example(NamedTuple):
     label 0, is 0, and the other labels are numbered from 1.
     """
 
-    picture: Picture
+    picture: Image
     labellings: list[np.ndarray]
 
 
@@ -95,11 +96,11 @@ def as_example(
     )
 
 
-def _layout(picture: Picture) -> str:
+def _layout(picture: Image) -> str:
     return describe_layout(len(picture.shape), picture.pixels.shape[-1])
 
 
-def _as_labelling(labels: Any, picture: Picture, ignore: int | None, zero: int) -> np.ndarray:
+def _as_labelling(labels: Any, picture: Image, ignore: int | None, zero: int) -> np.ndarray:
     values = real_array("labels", labels, may_be_masked=True)
     if values.shape != picture.shape:
         raise ValueError(

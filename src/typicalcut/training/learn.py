@@ -15,7 +15,7 @@ from typicalcut.core.pixels import ChannelAxis
 from typicalcut.core.wording import Report
 from typicalcut.metrics.scoring import compare
 from typicalcut.models.encoder_fields import feature_source
-from typicalcut.models.model import Model, Request
+from typicalcut.models.model import Model, Options
 from typicalcut.models.staged import MAX_CHANNELS
 from typicalcut.training.background import with_single_objects, zero_surrounds_objects
 from typicalcut.training.examples import UNLABELLED, Example, Images, as_examples
@@ -193,7 +193,7 @@ def _simple_model(
 
 def _finds_each_object(model: Model, examples: Sequence[Example], workers: int) -> bool:
     """Covering alone cannot tell, since a wide background outweighs the objects."""
-    request = Request(None, None, None, None, workers)
+    request = Options(workers=workers)
     results = (model._segment(example.picture, request) for example in examples)
     return all(
         compare(result.labels, example.labellings, ignore=UNLABELLED).instance_f1 >= _EXPLAINED

@@ -11,10 +11,10 @@ from scipy import ndimage
 from typicalcut._numba.threads import run_all
 from typicalcut.agglomeration.objectives import FROM_FEW_IMAGES
 from typicalcut.agglomeration.superpixels import Surveyor
-from typicalcut.core.pixels import Picture
+from typicalcut.core.image import spatial_image
 from typicalcut.core.wording import Report
 from typicalcut.metrics.scoring import evaluate
-from typicalcut.models.model import Request
+from typicalcut.models.model import Options
 from typicalcut.models.staged import KNOTS, StagedModel
 from typicalcut.nn.augmentation import Scene, Variation, random_patch
 from typicalcut.nn.kernels import Triple
@@ -111,7 +111,7 @@ def _draw(
         grain = rng.standard_normal(pixels.shape, np.float32)
         pixels = ndimage.gaussian_filter(grain, [0, *[rng.uniform(0, 1)] * 2, 0])
         labels = np.zeros_like(labels)
-    return Scene(normalised(Picture(pixels, None)).pixels.astype(np.float32), labels)
+    return Scene(normalised(spatial_image(pixels, None)).pixels.astype(np.float32), labels)
 
 
 def _scene(example: Example) -> Scene:
@@ -146,14 +146,15 @@ def _halves(examples: Sequence[Example]) -> list[list[Example]]:
     """Two sets to learn from and score on in turn, or none if the labels are too few."""
     examples = [example for example in examples if _has_labels(example.labellings)]
     if len(examples) == 1:
-        (pixels, mask), labellings = examples[0]
+        whole, labellings = examples[0]
+        pixels, mask = whole.pixels, whole.mask
         labelled = np.nonzero(np.max(labellings, axis=0) >= 0)
         axis = int(np.argmax([np.ptp(positions) for positions in labelled]))
         middle = int(np.median(labelled[axis]))
         examples = []
         for part in (slice(None, middle), slice(middle, None)):
             at = (slice(None),) * axis + (part,)
-            picture = Picture(pixels[at].copy(), None if mask is None else mask[at].copy())
+            picture = spatial_image(pixels[at].copy(), None if mask is None else mask[at].copy())
             examples.append(Example(picture, [labels[at] for labels in labellings]))
         if not all(half.picture.pixels.size and _has_labels(half.labellings) for half in examples):
             return []
@@ -169,8 +170,8 @@ def _validate(
         for model, examples in zip(models, unseen, strict=True)
         for example in examples
     ]
-    request = Request(None, None, None, None, max(1, workers // len(trials)))
-    results = run_all(lambda trial: trial[0]._segment(trial[1].picture, request), trials, workers)
+    options = Options(workers=max(1, workers // len(trials)))
+    results = run_all(lambda trial: trial[0]._segment(trial[1].picture, options), trials, workers)
     background = models[0].surveyor.smallest_object is not None
     by_level = evaluate(
         results,

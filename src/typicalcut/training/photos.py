@@ -12,11 +12,11 @@ from scipy.optimize import isotonic_regression
 from typicalcut._numba.threads import run_all
 from typicalcut.agglomeration.edge_features import cue_count
 from typicalcut.agglomeration.objectives import FROM_MANY_IMAGES
-from typicalcut.core.pixels import Picture
+from typicalcut.core.image import spatial_image
 from typicalcut.core.wording import Report
 from typicalcut.metrics.boundaries import TOLERANCE_PER_DIAGONAL
 from typicalcut.metrics.outlines import outline
-from typicalcut.models.model import Request
+from typicalcut.models.model import Options
 from typicalcut.models.staged import KNOTS, PHOTO_AREA, StagedModel
 from typicalcut.nn.augmentation import Scene, Variation, random_patch
 from typicalcut.preprocessing.normalization import filled, well_exposed
@@ -96,8 +96,8 @@ def _scene(example: Example, spacing: tuple[float, ...]) -> Scene:
 
 def _agreement(model: StagedModel, scene: Scene) -> np.ndarray:
     """For contour pixels at each knot: how many people drew a boundary close by, of how many."""
-    request = Request(None, None, None, None, 1)
-    result = model._segment(Picture(scene.pixels[0], None), request, scene.features)
+    options = Options(workers=1)
+    result = model._segment(spatial_image(scene.pixels[0], None), options, scene.features)
     contour = result.boundaries > 0
     knots = np.rint(result.boundaries[contour] * (len(KNOTS) - 1)).astype(np.intp)
     counts = np.zeros((2, len(KNOTS)))
