@@ -122,7 +122,7 @@ def test_tiff_axes(tmp_path, axes, shape, options, order, channel_axis):
     tifffile.imwrite(tmp_path / "a.tif", pixels, metadata={"axes": axes}, **options)
     read = read_raster(tmp_path / "a.tif")
     assert_array_equal(read.pixels, pixels.transpose(order), strict=True)
-    assert read.channel_axis == channel_axis
+    assert ("C" in read.axes) == (channel_axis is not None)
 
 
 def test_tiff_saved_page_by_page_is_a_stack_without_its_thumbnail(tmp_path):

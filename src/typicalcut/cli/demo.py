@@ -34,13 +34,13 @@ def run(options: argparse.Namespace) -> int:
     from typicalcut.cli.summary import Findings
     from typicalcut.core.digests import file_digest
     from typicalcut.core.saving import prepare_folder
-    from typicalcut.io.images import read_image
+    from typicalcut.io.images import read_image, read_raster
     from typicalcut.io.writing import encode_png
 
     prepare_folder(options.output)
     image = read_image(_PHOTO)
     result = segment(image)
-    files = encode_results(image, result.labels)
+    files = encode_results(read_raster(_PHOTO), result.labels)
     files[".demo.png"] = encode_png(draw_poster(image, result.labels, result.boundaries))
     results = Results(_PHOTO, options.output / _PHOTO.stem)
     findings = Findings.of(result.n_segments, result.confidence)

@@ -124,8 +124,10 @@ class _Judge:
         with self._turn:
             raster = read_raster(path)
             truth = read_partners(partners, path, raster.shape)
-            spacing = self._spacing or (raster.spacing.sizes if raster.spacing else None)
-            result = self._segment(raster.pixels, channel_axis=raster.channel_axis, spacing=spacing)
+            spacing = self._spacing or (raster.spacing)
+            result = self._segment(
+                raster.pixels, channel_axis=-1 if "C" in raster.axes else None, spacing=spacing
+            )
         return self.scorer.tally(result, truth, workers)
 
 

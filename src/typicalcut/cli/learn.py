@@ -167,10 +167,15 @@ def _read_examples(
         people = read_partners(partners, path, raster.shape)
         if path not in spacings:
             advance()
-        spacings[path] = raster.spacing.sizes if raster.spacing else None
+        spacings[path] = raster.spacing
         with blaming(path):
             return as_example(
-                raster.pixels, people, ignore, raster.channel_axis, channels, background=background
+                raster.pixels,
+                people,
+                ignore,
+                -1 if "C" in raster.axes else None,
+                channels,
+                background=background,
             )
 
     with console.progress(len(pairs)) as advance:

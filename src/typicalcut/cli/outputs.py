@@ -3,38 +3,38 @@
 import csv
 import io
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from typicalcut.cli import console
 from typicalcut.core import drawing
+from typicalcut.core.image import Image
 from typicalcut.core.measurements import measure_segments
 from typicalcut.io.labels import PNG_MAX_LABEL, encode_labels
-from typicalcut.io.raster import Spacing
 from typicalcut.io.writing import PNG_MAX_SIDE, encode_png, encode_tiff
 
 
 def encode_results(
-    image: np.ndarray,
+    like: Image,
     labels: np.ndarray,
     *,
-    spacing: Spacing | None = None,
     boundaries: np.ndarray | None = None,
     mean_colors: bool = False,
     csv: bool = False,
     confidence: np.ndarray | None = None,
 ) -> dict[str, bytes]:
     """Return the labels, the overlay and whatever else is asked for, by their endings."""
+    image = like.pixels
     fits_png = labels.ndim == 2 and max(labels.shape) <= PNG_MAX_SIDE
     suffix = ".png" if fits_png and labels.max() <= PNG_MAX_LABEL else ".tif"
-    files = {f".labels{suffix}": encode_labels(labels, suffix, spacing)}
+    files = {f".labels{suffix}": encode_labels(replace(like, pixels=labels), suffix)}
 
     def add_picture(kind: str, picture: np.ndarray) -> None:
         if fits_png:
             files[f".{kind}.png"] = encode_png(picture)
         else:
-            axes = "ZYXS"[3 - labels.ndim :][: picture.ndim]
-            files[f".{kind}.tif"] = encode_tiff(picture, axes, spacing)
+            files[f".{kind}.tif"] = encode_tiff(picture, like)
 
     add_picture("overlay", drawing.overlay(image, labels))
     if boundaries is not None:

@@ -6,6 +6,7 @@ import math
 import threading
 from collections.abc import Container
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +18,10 @@ from typicalcut.cli.results import Origin, Outcome, Results
 from typicalcut.cli.summary import Findings
 from typicalcut.core.devices import require_device
 from typicalcut.core.digests import digest, file_digest, program_digest
+from typicalcut.core.image import Image
 from typicalcut.io.images import check_header, read_raster
 from typicalcut.io.labels import PNG_MAX_LABEL
 from typicalcut.io.masks import read_mask
-from typicalcut.io.raster import Raster, Spacing
 from typicalcut.models.loading import as_model
 
 # Larger pictures take turns and use every worker, so memory does not grow with the cores.
@@ -89,17 +90,18 @@ class Segmenter:
             if path in done and not Results(path, base).are_from(origin)
         ]
 
-    def _make_results(self, path: Path, raster: Raster) -> tuple[dict[str, bytes], Findings]:
+    def _make_results(self, path: Path, raster: Image) -> tuple[dict[str, bytes], Findings]:
         options = self._options
-        spacing = Spacing(options.spacing, False) if options.spacing else raster.spacing
+        if options.spacing:
+            raster = replace(raster, spacing=options.spacing, unit=None)
         is_large = math.prod(raster.shape) > _MAX_PIXELS_SIDE_BY_SIDE
         arguments = dict(self._arguments)
         corrections = None if options.level is None else arguments.pop("seeds")
         with self._turn if is_large else nullcontext():
             result = self._segment(
                 raster.pixels,
-                channel_axis=raster.channel_axis,
-                spacing=spacing.sizes if spacing else None,
+                channel_axis=-1 if "C" in raster.axes else None,
+                spacing=raster.spacing,
                 workers=self._workers if is_large else self._workers // self.threads,
                 **arguments,
             )
@@ -108,9 +110,8 @@ class Segmenter:
         if not result.converged:
             console.say(f"{path}: not converged after {result.iterations:,} iterations")
         files = encode_results(
-            raster.pixels,
+            raster,
             result.labels,
-            spacing=spacing,
             boundaries=result.boundaries if options.boundaries else None,
             mean_colors=options.mean_colors,
             csv=options.csv,

@@ -67,10 +67,10 @@ def segment(options: argparse.Namespace, model: Model | None, path: Path, output
         model,
         Options(method, options.n_segments, options.min_size, workers),
         None,
-        options.spacing or (stated.sizes if stated else None),
+        options.spacing or stated.get("spacing"),
         channel_axis,
         output,
-        in_micrometres=bool(stated and stated.in_micrometres and not options.spacing),
+        in_micrometres=bool(stated.get("unit") and not options.spacing),
         redo=options.redo,
     )
     findings = Findings.of(result.n_segments, None)

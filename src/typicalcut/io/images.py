@@ -3,13 +3,15 @@
 import os
 import stat
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from typicalcut.core.checks import guess_channel_axis, node_shape
+from typicalcut.core.image import Image
 from typicalcut.io.ordinary import decode_ordinary
-from typicalcut.io.raster import Raster, check_size, out_of_memory
+from typicalcut.io.raster import check_size, out_of_memory
 
 IMAGE_SUFFIXES = frozenset(
     {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff", ".webp", ".bmp", ".gif"}
@@ -57,11 +59,10 @@ def read_spacing(path: str | os.PathLike[str]) -> tuple[float, ...] | None:
         (Y, X) or (Z, Y, X), in micrometres if the file names a unit of length.
         None unless the file gives a size for every axis.
     """
-    spacing = read_raster(path).spacing
-    return spacing.sizes if spacing else None
+    return read_raster(path).spacing
 
 
-def read_raster(path: str | os.PathLike[str], *, stored_values: bool = False) -> Raster:
+def read_raster(path: str | os.PathLike[str], *, stored_values: bool = False) -> Image:
     """Read pixels with their channel axis; `stored_values` gives numbers rather than colours."""
     path = Path(path)
     signature = _signature(path)
@@ -74,11 +75,11 @@ def read_raster(path: str | os.PathLike[str], *, stored_values: bool = False) ->
         cause = error if type(error) is ValueError else f"it is truncated or damaged ({error})"
         raise ValueError(f"cannot read {path}: {cause}") from error
 
-    pixels, channel_axis = raster.pixels, raster.channel_axis
-    if channel_axis is not None and pixels.shape[-1] == 1 and signature != _NPY_SIGNATURE:
-        pixels, channel_axis = pixels[..., 0], None
+    pixels, axes = raster.pixels, raster.axes
+    if "C" in axes and pixels.shape[-1] == 1 and signature != _NPY_SIGNATURE:
+        pixels, axes = pixels[..., 0], axes[:-1]
     pixels = np.ascontiguousarray(pixels, dtype=pixels.dtype.newbyteorder("="))
-    return raster._replace(pixels=pixels, channel_axis=channel_axis)
+    return replace(raster, pixels=pixels, axes=axes)
 
 
 def check_header(path: Path) -> None:
@@ -111,12 +112,12 @@ def is_tiff(path: Path) -> bool:
     return False
 
 
-def read_lossless(path: str | os.PathLike[str], *, stored_values: bool) -> Raster:
+def read_lossless(path: str | os.PathLike[str], *, stored_values: bool) -> Image:
     """Read labels or a mask, refusing a format that has changed their values."""
     raster = read_raster(path, stored_values=stored_values)
-    if raster.lossy_format:
+    if raster._lossy_format:
         raise ValueError(
-            f"cannot read {path} as labels or a mask: {raster.lossy_format} changes the values "
+            f"cannot read {path} as labels or a mask: {raster._lossy_format} changes the values "
             "along every edge; save the original as PNG or TIFF"
         )
     return raster
@@ -130,7 +131,7 @@ def _signature(path: Path) -> bytes:
         return file.read(len(_NPY_SIGNATURE))
 
 
-def _decode(path: Path, signature: bytes, stored_values: bool) -> Raster:
+def _decode(path: Path, signature: bytes, stored_values: bool) -> Image:
     if not signature:
         raise ValueError("the file is empty")
     if signature == _NPY_SIGNATURE:
@@ -142,7 +143,7 @@ def _decode(path: Path, signature: bytes, stored_values: bool) -> Raster:
     return decode_ordinary(path, stored_values=stored_values)
 
 
-def _decode_npy(path: Path) -> Raster:
+def _decode_npy(path: Path) -> Image:
     try:
         # Mapping checks the header against the file's length without reading the pixels.
         mapped = np.load(path, mmap_mode="r", allow_pickle=False)
@@ -154,4 +155,5 @@ def _decode_npy(path: Path) -> Raster:
             "where a picture is real numbers on two to four axes"
         )
     check_size(mapped.shape, mapped.dtype)
-    return Raster(np.array(mapped), guess_channel_axis(mapped.shape))
+    axes = "ZYXC" if guess_channel_axis(mapped.shape) else "ZYX"
+    return Image(pixels=np.array(mapped), axes=axes[-mapped.ndim :])

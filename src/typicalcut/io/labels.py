@@ -4,18 +4,23 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from typicalcut.core.checks import blaming, relative_spacing, require_unmasked, require_whole
+from typicalcut.core.image import MICROMETRE, Image, spatial_axes
 from typicalcut.core.saving import write_whole
 from typicalcut.io.images import IMAGE_SUFFIXES, read_lossless
 from typicalcut.io.masks import read_mask_folder
 from typicalcut.io.matlab import decode_matlab
-from typicalcut.io.raster import Spacing
 from typicalcut.io.writing import encode_npy, encode_png, encode_tiff
+
+if TYPE_CHECKING:
+    from typicalcut.core.result import Segmentation
 
 LABEL_SUFFIXES = IMAGE_SUFFIXES | {".mat"}
 PNG_MAX_LABEL = 2**16 - 1
@@ -67,17 +72,21 @@ def read_labellings(path: str | os.PathLike[str]) -> list[np.ndarray]:
     if Path(path).is_dir():
         return [read_mask_folder(Path(path))]
     is_matlab = Path(path).suffix.lower() == ".mat"
-    raster = None if is_matlab else read_lossless(path, stored_values=True)
+    image = None if is_matlab else read_lossless(path, stored_values=True)
     with blaming(f"cannot read {path} as labels"):
-        if raster is None:
+        if image is None:
             return [_as_integers(labels) for labels in decode_matlab(Path(path))]
-        if raster.channel_axis is None or _is_npy_volume(path, raster.pixels):
-            return [_as_integers(raster.pixels)]
-        return [_as_integers(_labels_from_colors(raster.pixels))]
+        if "C" not in image.axes or _is_npy_volume(path, image.pixels):
+            return [_as_integers(image.pixels)]
+        return [_as_integers(_labels_from_colors(image.pixels))]
 
 
 def write_labels(
-    path: str | os.PathLike[str], labels: ArrayLike, *, spacing: Sequence[float] | None = None
+    path: str | os.PathLike[str],
+    labels: ArrayLike | Segmentation,
+    *,
+    image: Image | None = None,
+    spacing: Sequence[float] | None = None,
 ) -> None:
     """Write a label image, whole or not at all, so that `read_labels` gives it back.
 
@@ -85,8 +94,10 @@ def write_labels(
     ----------
     path : path
         Ends in .png (16 bits: two axes, labels from 0 to 65,535), .tif, .tiff or .npy.
-    labels : array of whole numbers, of shape (Y, X) or (Z, Y, X)
-        Such as `Segmentation.labels`.
+    labels : Segmentation, or array of whole numbers of shape (Y, X) or (Z, Y, X)
+        A result brings its `image` along.
+    image : Image, optional
+        What was labelled. A TIFF keeps its time axis, and its spacing or its place on a map.
     spacing : sequence of float, optional
         The size of a pixel along each axis, in micrometres. Only a TIFF keeps it.
 
@@ -97,26 +108,40 @@ def write_labels(
     """
     path = Path(path)
     with blaming(f"cannot write {path}"):
-        require_unmasked("labels", labels)
-        labels = _as_integers(np.asarray(labels))
-        relative_spacing(spacing, labels.ndim)
-        stated = None if spacing is None else Spacing(tuple(map(float, spacing)), True)
-        data = encode_labels(labels, path.suffix.lower(), stated)
+        data = encode_labels(_label_image(labels, image, spacing), path.suffix.lower())
     write_whole(path, data)
 
 
-def encode_labels(labels: np.ndarray, suffix: str, spacing: Spacing | None) -> bytes:
-    """Encode integers in the format that `suffix` names."""
+def _label_image(
+    labels: ArrayLike | Segmentation, image: Image | None, spacing: Sequence[float] | None
+) -> Image:
+    """The labels as the pixels of an image that lies where the labelled one does."""
+    if hasattr(labels, "labels"):
+        labels, image = labels.labels, image or getattr(labels, "image", None)
+    require_unmasked("labels", labels)
+    pixels = _as_integers(np.asarray(labels))
+    if image is None:
+        image = Image(pixels=pixels, axes="TZYX"[-pixels.ndim :])
+    elif pixels.shape != image.shape:
+        raise ValueError(f"the labels have shape {pixels.shape}, but the image has {image.shape}")
+    if spacing is not None:
+        relative_spacing(spacing, len(spatial_axes(image.axes)))
+        image = replace(image, spacing=tuple(map(float, spacing)), unit=MICROMETRE)
+    return replace(image, pixels=pixels, axes=image.axes.removesuffix("C"))
+
+
+def encode_labels(image: Image, suffix: str) -> bytes:
+    """Encode an image of integers in the format that `suffix` names."""
+    labels = image.pixels
     if suffix == ".npy":
         return encode_npy(labels)
     lowest, highest = labels.min(), labels.max()
     fits_16_bits = lowest >= 0 and highest <= PNG_MAX_LABEL
     if suffix in (".tif", ".tiff"):
-        axes = "ZYX"[-labels.ndim :]
-        return encode_tiff(labels.astype(np.uint16) if fits_16_bits else labels, axes, spacing)
+        return encode_tiff(labels.astype(np.uint16) if fits_16_bits else labels, image)
     if suffix != ".png":
         raise ValueError("labels need a format that keeps every value: use .png, .tif or .npy")
-    if labels.ndim == 3:
+    if labels.ndim > 2:
         raise ValueError(f"PNG cannot hold a volume of shape {labels.shape}; use .tif or .npy")
     if not fits_16_bits:
         raise ValueError(
@@ -151,8 +176,8 @@ def _labels_from_colors(pixels: np.ndarray) -> np.ndarray:
 def _as_integers(labels: np.ndarray) -> np.ndarray:
     if labels.dtype.kind not in "buif":
         raise ValueError(f"labels must be an array of integers, not of {labels.dtype}")
-    if labels.ndim not in (2, 3) or labels.size == 0:
-        raise ValueError(f"labels must have two or three non-empty axes, not shape {labels.shape}")
+    if not 2 <= labels.ndim <= 4 or labels.size == 0:
+        raise ValueError(f"labels must have two to four non-empty axes, not shape {labels.shape}")
     require_whole("labels", labels)
     lowest, highest = int(labels.min()), int(labels.max())
     for dtype in (np.int32, np.int64):

@@ -8,7 +8,6 @@ import tifffile
 import zarr
 
 from typicalcut.core.checks import guess_channel_axis
-from typicalcut.io.raster import Spacing
 from typicalcut.io.spacing import in_one_unit, read_tiff_spacing
 from typicalcut.io.tiff import check_complete
 
@@ -16,7 +15,7 @@ from typicalcut.io.tiff import check_complete
 class LazyRaster(NamedTuple):
     pixels: Any
     channel_axis: int | None
-    spacing: Spacing | None
+    spacing: dict[str, Any]
 
 
 class _Windows:
@@ -47,7 +46,7 @@ def open_lazy(path: Path) -> LazyRaster:
 def _open_zarr(path: Path) -> LazyRaster:
     node = zarr.open(path, mode="r")
     if isinstance(node, zarr.Array):
-        return LazyRaster(node, guess_channel_axis(node.shape), None)
+        return LazyRaster(node, guess_channel_axis(node.shape), {})
     scales = node.attrs.get("ome", node.attrs).get("multiscales")
     if not scales:
         raise ValueError("it is a Zarr group but not an OME-Zarr image; name an array within it")
@@ -88,4 +87,4 @@ def _arranged(path: Path, array: Any, names: str) -> tuple[LazyRaster, str]:
     if spatial not in ("YX", "ZYX"):
         raise ValueError(f"its axes are {axes}; save each time point as an image of its own")
     channel_axis = axes.index("C") if "C" in axes else None
-    return LazyRaster(_Windows(path, array, kept), channel_axis, None), spatial
+    return LazyRaster(_Windows(path, array, kept), channel_axis, {}), spatial

@@ -65,8 +65,8 @@ def read_mask_folder(folder: Path) -> np.ndarray:
 
 
 def _read_colors(path: str | os.PathLike[str]) -> np.ndarray:
-    raster = read_lossless(path, stored_values=False)
-    return raster.pixels[..., None] if raster.channel_axis is None else raster.pixels[..., :3]
+    image = read_lossless(path, stored_values=False)
+    return image.pixels[..., :3] if "C" in image.axes else image.pixels[..., None]
 
 
 def _not_black(colors: np.ndarray) -> np.ndarray:

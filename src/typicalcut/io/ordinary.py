@@ -7,11 +7,12 @@ from typing import BinaryIO
 
 import cv2
 import numpy as np
+import PIL.Image
 import simplejpeg
-from PIL import Image
 
 from typicalcut.core.checks import IN_TILES, node_shape
-from typicalcut.io.raster import Raster, resolve_alpha, turn_upright
+from typicalcut.core.image import Image
+from typicalcut.io.raster import resolve_alpha, turn_upright
 
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "WEBP", "JPEG2000")
 _PREFIX_BYTES = 16
@@ -22,7 +23,7 @@ _PNG_DEPTH_AT, _PNG_COLOR_TYPE_AT = 24, 25
 _PNG_GREY, _PNG_GREY_ALPHA = 0, 4
 
 
-def decode_ordinary(path: Path, *, stored_values: bool) -> Raster:
+def decode_ordinary(path: Path, *, stored_values: bool) -> Image:
     """Decode a picture; `stored_values` keeps palette indices and 1 to 4-bit numbers."""
     with path.open("rb") as file:
         header = _open(file)
@@ -43,22 +44,24 @@ def decode_ordinary(path: Path, *, stored_values: bool) -> Raster:
             pixels = resolve_alpha(pixels)
 
     pixels = turn_upright(pixels, _orientation(header))
-    return Raster(pixels, -1 if pixels.ndim == 3 else None, _lossy_format(header, data))
+    return Image(
+        pixels=pixels, axes="YXC"[: pixels.ndim], _lossy_format=_lossy_format(header, data)
+    )
 
 
-def _open(file: BinaryIO) -> Image.Image:
+def _open(file: BinaryIO) -> PIL.Image.Image:
     """`Image.open`, without its warning and its limit on size, which is lower than ours."""
     prefix = file.read(_PREFIX_BYTES)
     file.seek(0)
-    Image.preinit()
+    PIL.Image.preinit()
     try:
         for name in _FORMATS:
-            if name not in Image.OPEN:
-                Image.init()
-            reader, accepts = Image.OPEN[name]
+            if name not in PIL.Image.OPEN:
+                PIL.Image.init()
+            reader, accepts = PIL.Image.OPEN[name]
             if accepts and accepts(prefix):
                 return reader(file, "")
-    except Image.DecompressionBombError as error:  # The readers of GIF and WebP check too.
+    except PIL.Image.DecompressionBombError as error:  # The readers of GIF and WebP check too.
         raise ValueError(f"it is too large: {str(error).rstrip('.')}; {IN_TILES}") from None
     raise ValueError(
         "it is not a PNG, JPEG, TIFF, WebP, BMP, GIF, PNM, JPEG 2000 or .npy file, "
@@ -101,8 +104,8 @@ def _undo_png_expansion(pixels: np.ndarray, data: bytes, stored_values: bool) ->
     return pixels
 
 
-def _orientation(header: Image.Image) -> int:
-    exif = Image.Exif()
+def _orientation(header: PIL.Image.Image) -> int:
+    exif = PIL.Image.Exif()
     try:
         exif.load(header.info.get("exif", b""))
     except (SyntaxError, struct.error):
@@ -110,7 +113,7 @@ def _orientation(header: Image.Image) -> int:
     return exif.get(_EXIF_ORIENTATION, 1)
 
 
-def _lossy_format(header: Image.Image, data: bytes) -> str | None:
+def _lossy_format(header: PIL.Image.Image, data: bytes) -> str | None:
     if header.format in ("JPEG", "MPO"):
         return "JPEG"
     if header.format == "WEBP" and b"VP8L" not in data:  # the name of the lossless chunk

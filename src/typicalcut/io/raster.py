@@ -1,8 +1,7 @@
-"""What every decoder returns, and the conventions that make the formats agree."""
+"""The conventions that make the formats agree: size limits, orientation and transparency."""
 
 import math
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -20,27 +19,6 @@ _TURNS = {
     7: (True, True, True),
     8: (True, True, False),
 }
-
-
-class Spacing(NamedTuple):
-    """The size of a pixel along each spatial axis."""
-
-    sizes: tuple[float, ...]
-    in_micrometres: bool  # otherwise the unit is unknown
-
-
-class Raster(NamedTuple):
-    """Decoded pixels, with what the file says about them that their shape cannot."""
-
-    pixels: np.ndarray
-    channel_axis: int | None  # -1, or None when every axis is spatial
-    lossy_format: str | None = None
-    spacing: Spacing | None = None
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """The shape without channels."""
-        return self.pixels.shape[: self.channel_axis]
 
 
 def check_size(shape: tuple[int, ...], dtype: np.dtype) -> None:
@@ -69,12 +47,12 @@ def turn_upright(pixels: np.ndarray, orientation: int, row_axis: int = 0) -> np.
     return pixels
 
 
-def turn_spacing(spacing: Spacing | None, orientation: int) -> Spacing | None:
+def turn_spacing(spacing: tuple[float, ...] | None, orientation: int) -> tuple[float, ...] | None:
     """The spacing of the pixels that `turn_upright` gives."""
     if spacing is None or not _TURNS.get(orientation, (False,))[0]:
         return spacing
-    *depth, height, width = spacing.sizes
-    return spacing._replace(sizes=(*depth, width, height))
+    *depth, height, width = spacing
+    return (*depth, width, height)
 
 
 def resolve_alpha(pixels: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import numpy as np
 import tifffile
 
-from typicalcut.io.raster import Spacing
+from typicalcut.core.image import MICROMETRE, Image, spatial_axes
 
 # For some of "Z", "Y" and "X", a size and the name of its unit.
 Lengths = dict[str, tuple[float, str]]
@@ -25,7 +25,7 @@ _MICROMETRES = {
 }
 
 
-def read_tiff_spacing(tiff: tifffile.TiffFile, axes: str) -> Spacing | None:
+def read_tiff_spacing(tiff: tifffile.TiffFile, axes: str) -> dict[str, Any]:
     """The spacing along `axes`, which is YX or ZYX, if the file states all of it.
 
     Resolution tags alone do not count: they are for printing, and say nothing about Z.
@@ -37,16 +37,19 @@ def read_tiff_spacing(tiff: tifffile.TiffFile, axes: str) -> Spacing | None:
             continue  # absent or damaged metadata is no reason to refuse good pixels
         if spacing:
             return spacing
-    return None
+    return {}
 
 
-def spacing_options(spacing: Spacing, axes: str, dtype: np.dtype) -> dict[str, Any]:
-    """The arguments of `tifffile.imwrite` that record `spacing`."""
-    sizes = dict(zip(axes, spacing.sizes, strict=False))
+def placing_options(image: Image, axes: str, dtype: np.dtype) -> dict[str, Any]:
+    """The arguments of `tifffile.imwrite` that record where `image` lies."""
     metadata: dict[str, Any] = {"axes": axes}
+    # In the formats that hold a spacing, a volume of one slice would come back as a picture.
+    if image.spacing is None or 1 in image.shape[:-2]:
+        return {"metadata": metadata}
+    sizes = dict(zip(spatial_axes(axes), image.spacing, strict=True))
     # ImageJ's format is the more widely read, but holds no wider integers or extreme sizes.
-    if dtype in (np.uint8, np.uint16) and all(1e-6 < size < 1e6 for size in spacing.sizes):
-        metadata["unit"] = "um" if spacing.in_micrometres else "pixel"
+    if dtype in (np.uint8, np.uint16) and all(1e-6 < size < 1e6 for size in image.spacing):
+        metadata["unit"] = "um" if image.unit == MICROMETRE else "pixel"
         if "Z" in sizes:
             metadata["spacing"] = sizes["Z"]
         resolution = 1 / sizes["X"], 1 / sizes["Y"]
@@ -55,21 +58,22 @@ def spacing_options(spacing: Spacing, axes: str, dtype: np.dtype) -> dict[str, A
         raise ValueError("spacing can be kept only with labels that fit in 32 bits")
     for axis, size in sizes.items():
         metadata[f"PhysicalSize{axis}"] = size
-        metadata[f"PhysicalSize{axis}Unit"] = "µm" if spacing.in_micrometres else "pixel"
+        metadata[f"PhysicalSize{axis}Unit"] = "µm" if image.unit == MICROMETRE else "pixel"
     # A fresh UUID would make the file differ from run to run.
     return {"ome": True, "metadata": {**metadata, "UUID": str(uuid.UUID(int=0))}}
 
 
-def in_one_unit(lengths: Lengths, axes: str) -> Spacing | None:
+def in_one_unit(lengths: Lengths, axes: str) -> dict[str, Any]:
     sizes = [abs(lengths[axis][0]) for axis in axes]  # a stack taken downwards has a negative step
     units = [lengths[axis][1].casefold() for axis in axes]
     known = all(unit in _MICROMETRES for unit in units)
     if known:
         sizes = [size * _MICROMETRES[unit] for size, unit in zip(sizes, units, strict=True)]
     if not (known or len(set(units)) == 1) or not all(0 < size < math.inf for size in sizes):
-        return None
+        return {}
     # Rounded, because TIFF stores fractions that only come close.
-    return Spacing(tuple(float(f"{size:.7g}") for size in sizes), known)
+    spacing = tuple(float(f"{size:.7g}") for size in sizes)
+    return {"spacing": spacing, "unit": MICROMETRE if known else None}
 
 
 def _ome_lengths(tiff: tifffile.TiffFile) -> Lengths:

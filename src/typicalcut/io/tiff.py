@@ -10,8 +10,8 @@ import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from typicalcut.core.checks import guess_channel_axis
+from typicalcut.core.image import Image
 from typicalcut.io.raster import (
-    Raster,
     check_size,
     resolve_alpha,
     turn_spacing,
@@ -23,7 +23,7 @@ _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.JPEG_LOSSY)
 _ALPHA = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 
 
-def decode_tiff(path: Path, *, stored_values: bool) -> Raster:
+def decode_tiff(path: Path, *, stored_values: bool) -> Image:
     """Decode a TIFF; `stored_values` keeps palette indices and does not invert or stretch."""
     with tifffile.TiffFile(path) as tiff:
         check_complete(tiff)
@@ -34,19 +34,21 @@ def decode_tiff(path: Path, *, stored_values: bool) -> Raster:
             pixels = _to_grey_or_rgb(pixels, page)
         is_time_lapse = "T" in axes and pixels.shape[axes.index("T")] > 1
         pixels = _arrange_axes(pixels, axes, keep_single_slice=stored_values)
-        spacing = None if is_time_lapse else read_tiff_spacing(tiff, "ZYX"[1 - pixels.ndim :])
+        stated = {} if is_time_lapse else read_tiff_spacing(tiff, "ZYX"[1 - pixels.ndim :])
 
     pixels = turn_upright(pixels, orientation, row_axis=pixels.ndim - 3)
-    spacing = turn_spacing(spacing, orientation)
+    stated["spacing"] = turn_spacing(stated.get("spacing"), orientation)
 
     lossy_format = "JPEG-compressed TIFF" if page.compression in _JPEG else None
     if pixels.shape[-1] > 1:
-        return Raster(pixels, -1, lossy_format, spacing)
-    pixels = pixels[..., 0]
-    # Q is tifffile's name for an axis of an array that was saved without saying what it is.
-    if "Q" in axes:
-        return Raster(pixels, guess_channel_axis(pixels.shape), lossy_format)
-    return Raster(pixels, None, lossy_format, spacing)
+        names = "ZYXC"[-pixels.ndim :]
+    else:
+        pixels = pixels[..., 0]
+        names = "ZYX"[-pixels.ndim :]
+        # Q is tifffile's name for an axis of an array that was saved without saying what it is.
+        if "Q" in axes and guess_channel_axis(pixels.shape):
+            names, stated = "YXC", {}
+    return Image(pixels=pixels, axes=names, _lossy_format=lossy_format, **stated)
 
 
 def check_complete(tiff: tifffile.TiffFile) -> None:

@@ -4,12 +4,11 @@ import io
 import struct
 import zlib
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
 
-from typicalcut.io.raster import Spacing
+from typicalcut.core.image import Image
 
 PNG_MAX_SIDE = 1_000_000  # libpng reads and writes no more
 # Results are signed so that the command can tell them from a user's files of the same name.
@@ -33,16 +32,14 @@ def encode_png(pixels: np.ndarray) -> bytes:
     return b"".join([encoded[:_PNG_HEADER_BYTES].data, signed, encoded[_PNG_HEADER_BYTES:].data])
 
 
-def encode_tiff(pixels: np.ndarray, axes: str, spacing: Spacing | None = None) -> bytes:
-    """Encode losslessly; `axes` is YX or ZYX, followed by S for RGB."""
+def encode_tiff(pixels: np.ndarray, like: Image) -> bytes:
+    """Encode grey or RGB pixels losslessly, with the axes and the place in the world of `like`."""
     import tifffile  # slow to import
 
-    from typicalcut.io.spacing import spacing_options
+    from typicalcut.io.spacing import placing_options
 
-    options: dict[str, Any] = {"metadata": {"axes": axes}}
-    # In the formats that hold a spacing, a volume of one slice would come back as a picture.
-    if spacing and not (axes.startswith("Z") and len(pixels) == 1):
-        options = spacing_options(spacing, axes, pixels.dtype)
+    axes = like.axes.removesuffix("C") + "S" * (pixels.ndim > len(like.shape))
+    options = placing_options(like, axes, pixels.dtype)
     buffer = io.BytesIO()
     tifffile.imwrite(
         buffer,

@@ -18,7 +18,7 @@ from typicalcut.core.checks import relative_spacing
 from typicalcut.core.digests import digest, program_digest
 from typicalcut.core.pixels import ChannelAxis, channels_last
 from typicalcut.core.result import Segmentation
-from typicalcut.io.raster import MAX_BYTES, Spacing
+from typicalcut.io.raster import MAX_BYTES
 from typicalcut.models.choosing import check_options, chosen_model
 from typicalcut.models.loading import ModelLike
 from typicalcut.models.model import Options
@@ -96,7 +96,7 @@ def segment_in_tiles(
             blocks[tile.place] = da.from_delayed(block, shape_of(tile.core), np.int32)
         return TiledSegmentation(labels=da.block(blocks.tolist()), **_facts(outcome))
 
-    size = None if spacing is None else Spacing(tuple(map(float, spacing)), in_micrometres)
+    size = None if spacing is None else (tuple(map(float, spacing)), in_micrometres)
     settings = [model._digest(), options, size, SIDES, MARGINS]
     origin = digest(program_digest(), contents, json.dumps(settings))
     with target.alone():

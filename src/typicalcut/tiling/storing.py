@@ -14,7 +14,6 @@ import zarr
 
 from typicalcut.core.digests import digest, file_digest
 from typicalcut.core.saving import prepare_folder
-from typicalcut.io.raster import Spacing
 from typicalcut.tiling.running import TileStore, delayed, run
 from typicalcut.tiling.tiles import SIDES, Tile
 
@@ -90,7 +89,7 @@ class Output:
         store: TileStore,
         tables: dict[str, np.ndarray],
         tiles: Sequence[Tile],
-        spacing: Spacing | None,
+        spacing: Any,
         facts: dict[str, Any],
         workers: int,
     ) -> None:
@@ -136,9 +135,9 @@ def _write(store: TileStore, levels: list[Any], tile: Tile, table: np.ndarray) -
     store.save("written", tile, {})
 
 
-def _description(ndim: int, n_levels: int, spacing: Spacing | None) -> dict[str, Any]:
-    sizes = spacing.sizes if spacing else (1.0,) * ndim
-    unit = {"unit": "micrometer"} if spacing and spacing.in_micrometres else {}
+def _description(ndim: int, n_levels: int, spacing: Any) -> dict[str, Any]:
+    sizes = spacing[0] if spacing else (1.0,) * ndim
+    unit = {"unit": "micrometer"} if spacing and spacing[1] else {}
     datasets = [
         {
             "path": str(level),
