@@ -6,8 +6,8 @@ With `--deep`, which is `make photo-deep-model`, train the one with pretrained f
 import sys
 from pathlib import Path
 
-import cv2
 import numpy as np
+from scipy.ndimage import gaussian_filter
 
 import typicalcut as tc
 
@@ -23,6 +23,16 @@ def read_split(bsds, split):
     return [tc.read_image(path) for path in paths], [tc.read_labellings(path) for path in truths]
 
 
+def random_shape(height, width, rng):
+    """The mask of an upright rectangle or a turned ellipse."""
+    (left, top), (across, down) = rng.integers((width, height)), rng.integers(8, 90, 2)
+    y, x = np.ogrid[-top : height - top, -left : width - left]
+    if rng.random() < 0.5:
+        return (abs(x) <= across) & (abs(y) <= down)
+    turned = (x + 1j * y) * np.exp(-1j * rng.uniform(0, np.pi))
+    return np.hypot(turned.real / across, turned.imag / down) <= 1
+
+
 def drawing(labels, rng):
     """Flat shapes over a person's segments, a grid or nothing, so that graphics are not foreign."""
     rows, columns = np.indices(labels.shape, np.int32) // np.int32(rng.integers(24, 90))
@@ -34,20 +44,14 @@ def drawing(labels, rng):
     layout = rng.choice(3, p=[0.5, 0.3, 0.2])
     labels = layouts[layout].copy()
     for label in range(labels.max() + 1, labels.max() + rng.integers(3, 12)):
-        centre, axes = rng.integers(labels.shape[::-1]), rng.integers(8, 90, 2)
-        if rng.random() < 0.5:
-            cv2.rectangle(labels, (centre - axes).tolist(), (centre + axes).tolist(), label, -1)
-        else:
-            cv2.ellipse(
-                labels, centre.tolist(), axes.tolist(), rng.uniform(0, 180), 0, 360, label, -1
-            )
+        labels[random_shape(*labels.shape, rng)] = label
     colors = rng.uniform(-40, 295, (labels.max() + 1, 3)).clip(0, 255)
     greyness = 1 if rng.random() < 0.25 else rng.uniform(0, 0.7)
     colors += greyness * (colors[:, :1] - colors)
     chequered = layout == 2 and rng.random() < 0.6
     image = colors[np.where(chequered & (labels == layouts[2]), (rows + columns) % 2, labels)]
     if rng.random() < 0.6:
-        image = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.4, 1))
+        image = gaussian_filter(image, rng.uniform(0.4, 1), mode="mirror", axes=(0, 1))
     grain = rng.normal(0, rng.choice([0, 0, 5, 20]), (*labels.shape, 3))
     return (image + grain).clip(0, 255).astype(np.uint8), labels
 

@@ -1,11 +1,12 @@
 from importlib.resources import files
 
-import cv2
 import numpy as np
 import pytest
 from references import in_scan_order
+from scipy.ndimage import uniform_filter
 
 import typicalcut as tc
+from typicalcut.core.resampling import resize_area
 
 
 def checkers(side, square):
@@ -51,7 +52,7 @@ def test_stray_pixels_do_not_spoil_a_label_image():
 @pytest.mark.parametrize("channels", [1, slice(None)])
 def test_a_photo_with_repeated_pixels_is_no_graphic(channels):
     photo = tc.read_image(files("typicalcut") / "data/coffee.jpg")[..., channels]
-    image = cv2.resize(photo, (36, 24), interpolation=cv2.INTER_AREA).repeat(8, 0).repeat(8, 1)
+    image = resize_area(np.atleast_3d(photo), (24, 36)).squeeze().repeat(8, 0).repeat(8, 1)
     assert np.array_equal(tc.segment(image).labels, tc.segment(image, model="photo").labels)
 
 
@@ -87,7 +88,7 @@ def test_what_only_looks_flat_goes_to_the_photo_model(kind):
         image[:] = np.arange(200) // 8
     elif kind == "blurred":
         image[30:90, 50:150] = 255
-        image = cv2.blur(image, (3, 3))
+        image = uniform_filter(image / 1, 3, mode="mirror", axes=(0, 1)).round().astype(np.uint8)
     else:
         image[50:70, 90:110] = np.random.default_rng(0).integers(100, 256, (20, 20))
     assert tc.segment(image).method == tc.segment(image, model="photo").method

@@ -2,7 +2,6 @@ import json
 import pickle
 from importlib.resources import files
 
-import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -16,9 +15,9 @@ from typicalcut.agglomeration.merging import merge_levels
 from typicalcut.core.adjacency import distinct_pairs
 from typicalcut.core.hierarchy import rising_order
 from typicalcut.core.image import spatial_image
+from typicalcut.core.resampling import resize_cubic, resize_linear
 from typicalcut.nn import unet
 from typicalcut.nn.whitening import Whitening
-from typicalcut.preprocessing.windows import footprint, shrink_window
 
 DATA = files("typicalcut") / "data"
 PHOTO = tc.read_image(DATA / "coffee.jpg")
@@ -39,7 +38,7 @@ def is_connected(labels):
 
 @pytest.mark.parametrize("scale", [0.5, 1.7], ids=["as it is", "shrunk and redrawn"])
 def test_one_run_gives_nested_connected_cuts(scale):
-    result = tc.segment(cv2.resize(PHOTO, None, fx=scale, fy=scale))
+    result = tc.segment(resize_linear(PHOTO, [round(scale * side) for side in PHOTO.shape[:2]]))
     cuts = [result.cut(level=level).labels for level in (0.1, 0.3, 0.5, 0.8, 1)]
     np.testing.assert_array_equal(cuts[2], result.labels)
     assert all(map(is_nested, cuts, cuts[1:]))
@@ -71,13 +70,13 @@ def test_flat_graphics_come_out_to_the_pixel(shape):
 
 
 def test_a_large_photo_is_segmented_like_its_small_copy():
-    large = cv2.resize(PHOTO, (2400, 1600), interpolation=cv2.INTER_CUBIC)
+    large = resize_cubic(PHOTO, (1600, 2400))
     labels = tc.segment(large).labels[2::4, 2::4]
     assert tc.metrics.compare(labels, tc.segment(PHOTO).labels).covering > 0.8
 
 
 def test_a_mask_holds_on_a_large_photo():
-    large = cv2.resize(PHOTO, (1200, 800))
+    large = resize_linear(PHOTO, (800, 1200))
     mask = np.ones((800, 1200), bool)
     mask[:, 600:603] = mask[99:102, 99:102] = False
     mask[100, 100] = True
@@ -207,12 +206,3 @@ def test_a_textured_volume_is_not_one_segment(shared_data):
     )
     labels = tc.segment(image[..., 100:]).labels
     assert tc.metrics.compare(labels, truth[..., 100:], ignore=0).covering > 0.4
-
-
-@pytest.mark.parametrize("coarse", [(50, 75), (47, 81)], ids=["by a whole factor", "by another"])
-def test_a_window_shrinks_to_the_pixels_that_the_whole_does(coarse):
-    box, fine = (slice(9, 30), slice(20, 75)), SMALL.shape[:2]
-    window = shrink_window(SMALL[footprint(box, coarse, fine)], box, coarse, fine)
-    assert np.array_equal(
-        window, cv2.resize(SMALL, coarse[::-1], interpolation=cv2.INTER_AREA)[box]
-    )

@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from typicalcut._numba.cache import helper, kernel
+from typicalcut.core.resampling import resize_cubic
 from typicalcut.nn.copy_paste import crowd
 from typicalcut.nn.features import FeatureMap
 from typicalcut.nn.kernels import Triple
@@ -63,7 +63,7 @@ def random_patch(
         for _ in range(rng.integers(1, 3)):
             crowd(pixels, labels[0], spacing, rng)
     if vary.mottle and rng.random() < 0.4:
-        pixels *= _mottling(*shape[1:], vary.mottle, rng)[..., None]
+        pixels *= _mottling(*shape[1:], vary.mottle, rng)
     if vary.blur and rng.random() < 0.25:
         widths = vary.blur * rng.random() / np.array([math.inf, *spacing][-3:])
         pixels = gaussian_filter(pixels, [*widths, 0], truncate=2.5)
@@ -74,7 +74,7 @@ def random_patch(
 def _mottling(height: int, width: int, strongest: float, rng: np.random.Generator) -> np.ndarray:
     grain = rng.integers(3, 14)
     coarse = rng.normal(1, strongest * rng.random(), (height // grain + 2, width // grain + 2))
-    return cv2.resize(coarse.astype(np.float32), (width, height), interpolation=cv2.INTER_CUBIC)
+    return resize_cubic(coarse[..., None], (height, width))
 
 
 def _varied_exposure(pixels: np.ndarray, vary: Variation, rng: np.random.Generator) -> np.ndarray:

@@ -1,10 +1,16 @@
-"""Give objects neighbours. Touching objects are the hard case, and a few images hold few."""
+"""Copy-paste augmentation. Touching objects are the hard case, and a few images hold few.
+
+References
+----------
+Ghiasi et al., "Simple copy-paste is a strong data augmentation method for instance
+segmentation", CVPR 2021.
+"""
 
 import math
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
+from scipy.ndimage import gaussian_filter
 
 from typicalcut.core.edges import ends
 
@@ -55,4 +61,4 @@ def _shifted(array: np.ndarray, shift: tuple[int, int]) -> np.ndarray:
 
 
 def _blurred(slices: np.ndarray) -> np.ndarray:
-    return np.stack([cv2.GaussianBlur(plane, (9, 9), 1.8) for plane in slices])
+    return gaussian_filter(slices, 1.8, mode="mirror", radius=4, axes=(1, 2))

@@ -1,10 +1,16 @@
-"""Shrink a photo to the size that a model works at, and carry its hierarchy back up."""
+"""An image pyramid down to the size that a model works at, and the way back up for its labels.
+
+Labels are enlarged by joint bilateral upsampling, with votes in place of means.
+
+References
+----------
+Kopf, Cohen, Lischinski and Uyttendaele, "Joint bilateral upsampling", SIGGRAPH 2007.
+"""
 
 import math
 from bisect import bisect_left
 from typing import Any
 
-import cv2
 import numpy as np
 
 from typicalcut._numba.cache import helper, kernel
@@ -22,6 +28,7 @@ from typicalcut.core.adjacency import connected_pieces, touching_pairs
 from typicalcut.core.hierarchy import Hierarchy
 from typicalcut.core.image import Image
 from typicalcut.core.labels import label_sizes, label_table
+from typicalcut.core.resampling import resize_area
 
 _SLACK = 1.3  # sides this much too long are left alone
 # A strip keeps this many pixels across, while that takes at most so many times the usual area.
@@ -32,9 +39,11 @@ _SPREAD = 0.7  # how far a coarse pixel's vote carries, in coarse pixels
 _STRETCH = 8 * LANES  # the columns that vote together
 
 
-def pyramid(picture: Image, area: int, spacing: tuple[float, ...] | None) -> list[np.ndarray]:
+def pyramid(
+    picture: Image, area: int, spacing: tuple[float, ...] | None, workers: int = 1
+) -> list[np.ndarray]:
     """The picture's pixels, then ever smaller copies, down to about `area` square pixels."""
-    return shrunk(picture.pixels, pyramid_shapes(picture.shape, area, spacing)[1:])
+    return shrunk(picture.pixels, pyramid_shapes(picture.shape, area, spacing)[1:], workers)
 
 
 def pyramid_shapes(
@@ -52,12 +61,11 @@ def pyramid_shapes(
     return [shape, *(tuple(max(1, int(side)) for side in sides) for sides in smaller)]
 
 
-def shrunk(pixels: np.ndarray, shapes: list[tuple[int, ...]]) -> list[np.ndarray]:
+def shrunk(pixels: np.ndarray, shapes: list[tuple[int, ...]], workers: int = 1) -> list[np.ndarray]:
     """`pixels`, then a copy of each shape, made from the one before."""
     copies = [pixels]
-    for height, width in shapes:
-        smaller = cv2.resize(copies[-1], (width, height), interpolation=cv2.INTER_AREA)
-        copies.append(smaller.reshape(height, width, -1))
+    for shape in shapes:
+        copies.append(resize_area(copies[-1], shape, workers))
     return copies
 
 

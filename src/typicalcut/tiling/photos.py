@@ -10,6 +10,7 @@ import numpy as np
 from typicalcut.core.adjacency import connected_pieces, distinct_pairs, touching_pairs
 from typicalcut.core.image import spatial_image
 from typicalcut.core.labels import label_table
+from typicalcut.core.resampling import footprint, shrink_window
 from typicalcut.models.model import Options
 from typicalcut.models.staged import METHOD, PHOTO_AREA, StagedModel
 from typicalcut.preprocessing.normalization import measure_stretch
@@ -20,7 +21,6 @@ from typicalcut.preprocessing.pyramid import (
     pyramid_shapes,
     shrunk,
 )
-from typicalcut.preprocessing.windows import footprint, shrink_window
 from typicalcut.tiling.joining import (
     Outcome,
     Part,

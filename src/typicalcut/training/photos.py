@@ -4,15 +4,15 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-import cv2
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+from scipy.ndimage import distance_transform_edt, gaussian_filter1d
 from scipy.optimize import isotonic_regression
 
 from typicalcut._numba.threads import run_all
 from typicalcut.agglomeration.edge_features import cue_count
 from typicalcut.agglomeration.objectives import FROM_MANY_IMAGES
 from typicalcut.core.image import spatial_image
+from typicalcut.core.resampling import resize_nearest
 from typicalcut.core.wording import Report
 from typicalcut.metrics.boundaries import TOLERANCE_PER_DIAGONAL
 from typicalcut.metrics.outlines import outline
@@ -86,11 +86,7 @@ def _small_shape(rng: np.random.Generator) -> tuple[int, int, int]:
 
 def _scene(example: Example, spacing: tuple[float, ...]) -> Scene:
     pixels = pyramid(filled(well_exposed(example.picture)), PHOTO_AREA, spacing)[-1]
-    size = pixels.shape[1::-1]
-    people = [
-        cv2.resize(labels, size, interpolation=cv2.INTER_NEAREST_EXACT)
-        for labels in example.labellings
-    ]
+    people = [resize_nearest(labels, pixels.shape[:2]) for labels in example.labellings]
     return Scene(pixels[None], np.stack(people)[:, None])
 
 
@@ -102,9 +98,10 @@ def _agreement(model: StagedModel, scene: Scene) -> np.ndarray:
     knots = np.rint(result.boundaries[contour] * (len(KNOTS) - 1)).astype(np.intp)
     counts = np.zeros((2, len(KNOTS)))
     for labels in scene.labels[:, 0]:
-        distances = cv2.distanceTransform((~outline(labels)).view(np.uint8), cv2.DIST_L2, 0)
+        drawn = outline(labels)
+        distances = distance_transform_edt(~drawn)[contour] if drawn.any() else math.inf
         asked = labels[contour] >= 0
-        agreed = asked & (distances[contour] <= TOLERANCE_PER_DIAGONAL * math.hypot(*labels.shape))
+        agreed = asked & (distances <= TOLERANCE_PER_DIAGONAL * math.hypot(*labels.shape))
         counts += [np.bincount(knots, said, len(KNOTS)) for said in (agreed, asked)]
     return counts
 

@@ -4,7 +4,6 @@ Their axes are the photo's own, so only distances mean anything. A model that se
 those cannot learn its few hundred photos by heart.
 """
 
-import cv2
 import numpy as np
 
 from typicalcut.nn.features import EMBEDDING_WIDTH
@@ -38,9 +37,11 @@ def spectral(embedding: np.ndarray) -> np.ndarray:
 
 def changes(embedding: np.ndarray) -> np.ndarray:
     """How fast the vectors change at each block, at each of a few scales."""
+    from scipy.ndimage import gaussian_filter  # slow to import, and `photo` does without
+
     found = []
     for blur in _BLURS:
-        smooth = cv2.GaussianBlur(embedding, (0, 0), blur) if blur else embedding
+        smooth = gaussian_filter(embedding, blur, mode="mirror", axes=(0, 1))
         squares = sum(np.square(slope).sum(axis=-1) for slope in np.gradient(smooth, axis=(0, 1)))
         found.append(np.sqrt(squares) * np.float32(8 + 4 * blur) - 1)
     return np.dstack(found)

@@ -6,12 +6,12 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-import cv2
 import numpy as np
 
 from typicalcut._numba.blas import one_blas_thread
 from typicalcut._numba.threads import run_all
 from typicalcut.core.extras import require
+from typicalcut.core.resampling import resize_area, resize_cubic, resize_linear
 from typicalcut.nn.features import EMBEDDINGS, FeatureMap
 from typicalcut.nn.pretrained.embeddings import changes, principal, spectral, with_squares
 from typicalcut.nn.tensor import Layer
@@ -59,8 +59,7 @@ def backbone_from(source: str) -> Backbone:
 def take_views(backbone: Backbone, pixels: np.ndarray, workers: int) -> Views:
     step = max(_PATCH, math.sqrt(math.prod(pixels.shape[:2]) / _MOST_TOKENS))
     rows, columns = (min(max(round(side / step), 1), _LONGEST_SIDE) for side in pixels.shape[:2])
-    size = columns * backbone.patch, rows * backbone.patch
-    plain = cv2.resize(pixels, size, interpolation=cv2.INTER_CUBIC)
+    plain = resize_cubic(pixels, (rows * backbone.patch, columns * backbone.patch))
     margins = backbone.patch // 2, (backbone.patch + 1) // 2
     moved = np.pad(plain[:, ::-1], [margins, margins, (0, 0)], mode="symmetric")
     # Half precision halves the memory that learning needs.
@@ -74,7 +73,7 @@ def feature_map(views: Views, probe: Layer, shape: tuple[int, ...], workers: int
 
     def embed(depth: int) -> np.ndarray:
         reduced = principal([plain[:, :, depth], moved[:, :, depth]])
-        return _combined(*(cv2.resize(view, None, fx=2, fy=2) for view in reduced))
+        return _combined(*(resize_linear(view, _in_blocks(view)) for view in reduced))
 
     def boundary(tokens: np.ndarray) -> np.ndarray:
         rows, columns = tokens.shape[:2]
@@ -87,6 +86,10 @@ def feature_map(views: Views, probe: Layer, shape: tuple[int, ...], workers: int
     return FeatureMap.over(shape, np.dstack(hints), [with_squares(x) for x in embeddings])
 
 
+def _in_blocks(tokens: np.ndarray) -> tuple[int, int]:
+    return 2 * tokens.shape[0], 2 * tokens.shape[1]
+
+
 def _combined(plain: np.ndarray, moved: np.ndarray) -> np.ndarray:
     return (plain + moved[1:-1, -2:0:-1]) / 2
 
@@ -96,8 +99,7 @@ def fit_probe(views: Sequence[Views], boundaries: Sequence[np.ndarray]) -> Layer
     width = math.prod(views[0][0].shape[2:])
     products, moments = np.zeros((width + 1, width + 1)), np.zeros((width + 1, QUARTERS))
     for (plain, moved), boundary in zip(views, boundaries, strict=True):
-        size = 2 * plain.shape[1], 2 * plain.shape[0]
-        blocks = cv2.resize(boundary, size, interpolation=cv2.INTER_AREA)
+        blocks = resize_area(boundary[..., None], _in_blocks(plain))[..., 0]
         for tokens, target in ((plain, blocks), (moved, np.pad(blocks[:, ::-1], 1, "symmetric"))):
             rows, columns = tokens.shape[:2]
             inputs = np.ones((rows * columns, width + 1), np.float32)
