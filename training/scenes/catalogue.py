@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from training.scenes import cells, general, graphics, materials, raster, tissue
+from training.scenes import aerial, cells, general, graphics, materials, raster, tissue
 from training.scenes.fields import SIZE, Scene, chance, log_uniform
 from training.scenes.imaging import photograph
 
@@ -41,8 +41,8 @@ KINDS = {
     "metal": Kind(materials.metal, 3, 12, 160, 0.45),
     "bubbles": Kind(materials.bubbles, 3, 7, harshness=0.5),
     "pores": Kind(materials.pores, 1, harshness=0.7),
-    "canopy": Kind(materials.canopy, 1.5, 9, 100, 0.3),
-    "farmland": Kind(materials.farmland, 1.5, 16, 120, 0.3),
+    "canopy": Kind(aerial.canopy, 1.5, 9, 100, 0.3),
+    "farmland": Kind(aerial.farmland, 1.5, 16, 120, 0.3),
     "text": Kind(graphics.text, 1.7, 7, 100, 0),
     "flat": Kind(graphics.flat, 3, harshness=0),
     "noisy_discs": Kind(graphics.noisy_discs, 1.5, 5, 120, 0),

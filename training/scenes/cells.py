@@ -49,7 +49,7 @@ def _microbes(rng: Generator, diameter: float) -> Layout:
 def nuclei(rng: Generator, diameter: float) -> Scene:
     family = str(rng.choice(["oval", "oval", "oval", "blob", "disc"]))
     layout = scatter(rng, family, diameter, spread=rng.uniform(0.08, 0.35), piled=chance(rng, 0.2))
-    body = layout.gain(rng, rng.uniform(0.1, 0.8))
+    body = layout.gain(rng, rng.uniform(0.1, 0.7))
     if chance(rng, 0.15):
         body *= np.where(layout.uniform(rng, 0, 1) < 0.05, log_uniform(rng, 3, 20), 1)
     body *= mix(1, layout.dome, np.float32(rng.uniform(0.1, 0.9)))
@@ -102,7 +102,7 @@ def _transmitted(rng: Generator, layout: Layout, diameter: float) -> Scene:
     )
     thickness *= layout.gain(rng, 0.3)
     grain = fractal(rng, max(1.6, diameter * rng.uniform(0.04, 0.14)), 0.9)
-    detail = log_uniform(rng, 0.02, 0.16) * min(1, width / 7) * grain
+    detail = log_uniform(rng, 0.04, 0.25) * min(1, width / 7) * grain
     if width > 7:
         detail += sometimes(rng, 0.5, -0.3, 0.3) * nucleus(rng, layout)
         detail += sometimes(rng, 0.6, 0.1, 0.5) * spots(rng, max(0.9, width / 9), 0.06)
@@ -114,7 +114,7 @@ def _transmitted(rng: Generator, layout: Layout, diameter: float) -> Scene:
         halo = blur(thickness, max(1.5, width * rng.uniform(0.15, 0.8)))
         field = rng.uniform(0.7, 1.1) * halo - thickness
         field += (
-            sometimes(rng, 0.6, 0.1, 0.5)
+            sometimes(rng, 0.75, 0.2, 1.1)
             * bump(layout.depth + 1, max(1.3, width / 6))
             * step(noise(rng, diameter) + 0.7, 2)
         )
@@ -134,7 +134,7 @@ def _transmitted(rng: Generator, layout: Layout, diameter: float) -> Scene:
         )
         field += rng.uniform(-0.7, 0.25) * thickness - 1.5 * detail * layout.inside
     field /= float(np.quantile(np.abs(field[::2, ::2]), 0.999)) + 0.05
-    grey = rng.uniform(0.35, 0.65) * np.exp(rng.uniform(0.3, 0.9) * np.clip(field, -1.5, 1.2))
+    grey = rng.uniform(0.35, 0.65) * np.exp(rng.uniform(0.4, 1.1) * np.clip(field, -1.5, 1.2))
     return (grey[..., None] * tint(rng, 0.2) if chance(rng, 0.15) else grey), layout.labels
 
 
@@ -155,7 +155,7 @@ def microbes(rng: Generator, diameter: float) -> Scene:
 
 def blood(rng: Generator, diameter: float) -> Scene:
     """Red cells with pale middles, and a few white cells with lobed nuclei."""
-    family = "disc" if chance(rng, 0.4) else "oval"
+    family = "disc" if chance(rng, 0.7) else "oval"
     layout = scatter(rng, family, diameter, spread=0.1, cover=rng.uniform(0.2, 0.7), piled=True)
     pallor = bump(np.hypot(layout.u, layout.v) ** 2, rng.uniform(0.15, 0.35))
     red = (1 - pallor * layout.uniform(rng, 0.2, 1) * rng.uniform(0.4, 1)) * layout.gain(rng, 0.15)

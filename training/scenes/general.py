@@ -56,14 +56,20 @@ def nucleus(rng: Generator, layout: Layout) -> np.ndarray:
 
 def objects(rng: Generator, diameter: float) -> Scene:
     layout = any_objects(rng, diameter, piled=chance(rng, 0.35))
+    # Tiny objects have too few pixels to show through texture or to be hollow.
+    busy = min(1, diameter / 14) ** 2
     inside, depth = layout.inside, layout.depth
     width = log_uniform(rng, 0.8, max(1, diameter / 10))
-    fill = sign(rng) * rng.uniform(0.4, 1) if chance(rng, 0.75) else rng.uniform(-0.15, 0.15)
+    fill = (
+        sign(rng) * rng.uniform(0.4, 1)
+        if chance(rng, 1 - 0.25 * busy)
+        else rng.uniform(-0.15, 0.15)
+    )
     body = fill * layout.gain(rng, rng.uniform(0.1, 0.7))
     if chance(rng, 0.07):
         body *= np.sign(layout.uniform(rng, -1, 1))
     # Something must always part touching objects: a rim, or a fall towards the border.
-    if abs(fill) < 0.4 or chance(rng, 0.45):
+    if abs(fill) < 0.4 or chance(rng, 0.45 * busy):
         rim = (
             sign(rng)
             * rng.uniform(0.45, 1)
@@ -74,14 +80,16 @@ def objects(rng: Generator, diameter: float) -> Scene:
         body *= mix(1, layout.cushion(rng.uniform(0.3, 1)), np.float32(rng.uniform(0.4, 0.9)))
     body += organelles(rng, layout, diameter) * 0.7
     if chance(rng, 0.65):
-        body += log_uniform(rng, 0.04, 0.25) * layout.texture(rng, any_texture(rng, diameter))
+        body += (
+            busy * log_uniform(rng, 0.04, 0.25) * layout.texture(rng, any_texture(rng, diameter))
+        )
     if diameter > 16 and chance(rng, 0.08):
         body += rng.uniform(0.05, 0.25) * layout.stripes(rng, max(3.5, diameter / 8))
     if chance(rng, 0.25):
         body += layout.u * layout.uniform(rng, -0.3, 0.3)
     ground = np.zeros_like(inside)
     if chance(rng, 0.45):
-        ground += log_uniform(rng, 0.02, 0.17) * any_texture(rng, diameter)
+        ground += busy * log_uniform(rng, 0.02, 0.17) * any_texture(rng, diameter)
     if chance(rng, 0.3):
         ground += rng.uniform(0.03, 0.14) * fractal(rng, 3 * diameter)
     if chance(rng, 0.3):
@@ -113,7 +121,7 @@ def tiling(rng: Generator, diameter: float) -> Scene:
     if chance(rng, 0.75):
         texture = layout.texture(rng, any_texture(rng, diameter))
         field += log_uniform(rng, 0.04, 0.22) * texture * layout.gain(rng, 0.5)
-    return _develop(rng, field, layout)
+    return _develop(rng, field, layout)[0], layout.showing(layout.depth > width)
 
 
 def _develop(rng: Generator, field: np.ndarray, layout: Layout) -> Scene:

@@ -69,7 +69,7 @@ def photograph(
     if grey and pixels.shape[2] == 3:
         pixels = pixels @ np.float32([[0.3], [0.55], [0.15]])
     # Large objects are often small ones enlarged, with the sensor's grain enlarged too.
-    zoom = rng.uniform(1.2, diameter / 22) if diameter > 50 and chance(rng, 0.55) else 1.0
+    zoom = log_uniform(rng, 1.2, diameter / 22) if diameter > 50 and chance(rng, 0.5) else 1.0
     size = int(SIZE / zoom)
     widest = np.clip(diameter / zoom / 14, 0.6, 2.5) * harshness**0.7
     sigma = zoom * log_uniform(rng, 0.45, max(0.5, widest))

@@ -69,6 +69,12 @@ class Layout:
         rise = np.clip(self.depth / (share * self.radius), 0, 1)
         return np.sqrt(rise * (2 - rise))
 
+    def showing(self, visible: np.ndarray) -> np.ndarray:
+        """The labels, with -1 for objects that have hardly a visible pixel."""
+        seen = np.bincount(self.labels[visible], minlength=len(self.shapes)) >= 3
+        seen[0] = True
+        return np.where(seen[self.labels], self.labels, -1)
+
     def uniform(self, rng: Generator, low: float, high: float) -> np.ndarray:
         """One random value for each object."""
         return rng.uniform(low, high, len(self.shapes)).astype(np.float32)[self.labels]
@@ -165,8 +171,9 @@ def scatter(
         cover = max(cover * min(1, diameter / 12), min(0.6, 2 * share))
     count = int(rng.integers(1, 4)) if few else int(min(6000, 12 + 12 * cover**1.5 / share))
     population = shapes.population(rng, family, count, diameter, spread)
-    if few:
-        population[:, :2] = rng.uniform(30, SIZE - 30, (count, 2))
+    # The first may seed the only clump, which should then be in view.
+    central = count if few else 1
+    population[:central, :2] = rng.uniform(30, SIZE - 30, (central, 2))
     if region is not None:
         allowed = sample(region, population[:, 0], population[:, 1])
         allowed[0] = True
@@ -232,12 +239,16 @@ def mosaic(
     family: str = "oval",
     spread: float | None = None,
     warp: float = 0,
+    slender: float = 0,
 ) -> Layout:
-    """Shapes packed and then grown until they fill the picture."""
+    """Shapes packed and grown until they fill the picture. The share `slender` is drawn out."""
     spread = size_spread(rng) if spread is None else spread
     count = int(min(5000, 30 + rng.uniform(3, 9) * (SIZE / diameter) ** 2))
     population = _largest_first(rng, shapes.population(rng, family, count, 0.9 * diameter, spread))
-    population[:, raster.MINOR] = np.maximum(population[:, raster.MINOR], 2.5)
+    stretch = np.where(rng.random(count) < slender, rng.uniform(1.4, 2.6, count), 1)
+    population[:, raster.MAJOR] *= stretch
+    population[:, raster.WAVE] /= stretch
+    population[:, raster.MINOR] = np.maximum(population[:, raster.MINOR] / stretch, 2.5)
     moves = np.full((count, 3), -1.0)
     wobble = warp, max(7, diameter * rng.uniform(0.3, 1))
     reach = rng.uniform(0.75, 1)
@@ -259,4 +270,4 @@ def any_mosaic(rng: Generator, diameter: float) -> Layout:
         bricks = chance(rng, 0.3)
         return lattice(rng, "disc", diameter, jitter=jitter, fill=True, bricks=bricks, warp=warp)
     family = str(rng.choice(["disc", "oval", "oval", "blob", "stone", "spindle", "rod"]))
-    return mosaic(rng, diameter, family=family, warp=warp)
+    return mosaic(rng, diameter, family=family, warp=warp, slender=sometimes(rng, 0.25, 0, 0.6))

@@ -1,24 +1,18 @@
-"""Particles, stones, grains and bubbles, and land from above."""
+"""Particles, stones, grains, bubbles and pores."""
 
 import numpy as np
 from numpy.random import Generator
 
-from training.scenes import raster
 from training.scenes.fields import (
     Scene,
-    X,
-    Y,
-    blur,
     bump,
     chance,
-    fibres,
     fractal,
     log_uniform,
     mix,
     noise,
     relief,
     rotated,
-    sample,
     sign,
     sometimes,
     spots,
@@ -27,65 +21,8 @@ from training.scenes.fields import (
     varied,
 )
 from training.scenes.general import any_texture
-from training.scenes.layout import Layout, any_mosaic, lattice, mosaic, scatter
-
-
-def _facing(layout: Layout, angle: float) -> np.ndarray:
-    """How far towards the light a pixel lies on its object, from -1 to 1."""
-    turn = (angle - layout.shapes[:, raster.ANGLE]).astype(np.float32)
-    return layout.u * np.cos(turn)[layout.labels] + layout.v * np.sin(turn)[layout.labels]
-
-
-def _facets(rng: Generator, layout: Layout) -> np.ndarray:
-    """A level from -1 to 1 for each of three plane faces of each object."""
-    height = level = None
-    for _ in range(3):
-        slope = layout.uniform(rng, -1, 1)
-        plane = (
-            slope * layout.u + layout.uniform(rng, -1, 1) * layout.v + layout.uniform(rng, 0, 0.5)
-        )
-        level = slope if height is None else np.where(plane < height, slope, level)
-        height = plane if height is None else np.minimum(plane, height)
-    return level
-
-
-def _shadow(layout: Layout, angle: float, length: float) -> np.ndarray:
-    """Where a higher object stands between a pixel and the light."""
-    order = (layout.shapes[:, raster.HEIGHT] + 1).astype(np.float32)[layout.labels] * layout.inside
-    shade = np.zeros_like(order)
-    for share in (0.4, 1.0):
-        reach = share * length
-        shade += (
-            sample(order, Y + 0.5 + reach * np.sin(angle), X + 0.5 + reach * np.cos(angle)) > order
-        )
-    return blur(shade / 2, max(0.6, length / 4))
-
-
-def _lit(
-    rng: Generator, layout: Layout, diameter: float, albedo: np.ndarray, ground: np.ndarray
-) -> np.ndarray:
-    """Solid things in side light, with cast shadows and dark crevices."""
-    angle = rng.uniform(0, 7)
-    side = _facing(layout, angle)
-    shade = 1 + side * (rng.uniform(0.05, 0.3) + rng.uniform(0.1, 0.45) * layout.rho**3)
-    shade *= mix(1, layout.dome, np.float32(rng.uniform(0.1, 0.5)))
-    shade *= 1 + sometimes(rng, 0.5, 0.08, 0.3) * blur(
-        _facets(rng, layout), max(0.6, diameter / 40)
-    )
-    shade = mix(1, shade, layout.inside)
-    crevice = bump(layout.depth + 0.5, max(1.1, diameter * rng.uniform(0.02, 0.07)))
-    shade *= 1 - rng.uniform(0.3, 0.85) * crevice * step(noise(rng, diameter / 2) + 0.7, 2)
-    shade *= 1 - rng.uniform(0.2, 0.75) * _shadow(
-        layout, angle, max(1.5, diameter * rng.uniform(0.05, 0.22))
-    )
-    if chance(rng, 0.2):
-        shade += (
-            rng.uniform(0.3, 1)
-            * bump(side - 0.45, 0.2)
-            * bump(layout.rho - 0.45, 0.2)
-            * layout.inside
-        )
-    return mix(ground, albedo, layout.inside[..., None]) * shade[..., None]
+from training.scenes.layout import Layout, lattice, mosaic, scatter
+from training.scenes.lighting import facets, facing, shadow, side_lit
 
 
 def stones(rng: Generator, diameter: float) -> Scene:
@@ -93,7 +30,7 @@ def stones(rng: Generator, diameter: float) -> Scene:
         rng,
         "stone" if chance(rng, 0.8) else "oval",
         diameter,
-        cover=rng.uniform(0.35, 1),
+        cover=rng.uniform(0.2, 1) ** 0.6,
         spread=rng.uniform(0.3, 0.8),
         reach=rng.uniform(0.45, 0.9),
         clumping=rng.uniform(0, 0.6),
@@ -107,15 +44,15 @@ def stones(rng: Generator, diameter: float) -> Scene:
     veins = bump(layout.stripes(rng, diameter) + 0.4 * mottle, 0.25) * (
         layout.uniform(rng, 0, 1) < 0.12
     )
-    albedo = (albedo * (1 + 0.35 * veins))[..., None] * layout.colours(rng, rng.uniform(0.03, 0.12))
+    albedo = (albedo * (1 + 0.35 * veins))[..., None] * layout.colours(rng, rng.uniform(0.02, 0.09))
     albedo *= varied(rng, (0.5, 0.49, 0.46), 0.04)
     grit = fractal(rng, max(2, diameter * rng.uniform(0.08, 0.25)), 0.9)
-    sand = np.exp(rng.uniform(0.08, 0.25) * (grit + relief(grit, 1)) + 0.18 * noise(rng, diameter))
-    ground = sand[..., None] * varied(rng, (0.5, 0.45, 0.35), 0.06) * log_uniform(rng, 0.3, 1.1)
+    sand = np.exp(rng.uniform(0.1, 0.3) * (grit + relief(grit, 1)) + 0.18 * noise(rng, diameter))
+    ground = sand[..., None] * varied(rng, (0.5, 0.45, 0.35), 0.06) * rng.uniform(0.3, 1.25)
     if chance(rng, 0.5):
         dust = step(fractal(rng, diameter, 0.7) - 0.8, 1.2) * rng.uniform(0.3, 0.8)
         albedo = mix(albedo, ground, dust[..., None])
-    return _lit(rng, layout, diameter, albedo, ground), layout.labels
+    return side_lit(rng, layout, diameter, albedo, ground), layout.labels
 
 
 def tabletop(rng: Generator, diameter: float) -> Scene:
@@ -132,7 +69,7 @@ def tabletop(rng: Generator, diameter: float) -> Scene:
     albedo = albedo[..., None] * layout.colours(rng, log_uniform(rng, 0.02, 0.5)) * tint(rng, 0.4)
     cloth = np.exp(log_uniform(rng, 0.01, 0.15) * any_texture(rng, diameter))
     ground = cloth[..., None] * tint(rng, 0.3) * plate
-    return _lit(rng, layout, diameter, albedo * body, ground), layout.labels
+    return side_lit(rng, layout, diameter, albedo * body, ground), layout.labels
 
 
 def _particles(rng: Generator, diameter: float, reach: float) -> Layout:
@@ -147,8 +84,8 @@ def sem_particles(rng: Generator, diameter: float) -> Scene:
     layout = _particles(rng, diameter, rng.uniform(0.35, 1))
     angle = rng.uniform(0, 7)
     body = 1 + rng.uniform(0.1, 1) * layout.rho ** rng.uniform(2, 10) * sign(rng, 0.85) * 0.8
-    body *= 1 + rng.uniform(0, 0.4) * _facing(layout, angle)
-    body *= 1 + sometimes(rng, 0.4, 0.1, 0.4) * _facets(rng, layout)
+    body *= 1 + rng.uniform(0, 0.4) * facing(layout, angle)
+    body *= 1 + sometimes(rng, 0.4, 0.1, 0.4) * facets(rng, layout)
     surface = relief(layout.texture(rng, fractal(rng, max(2.5, diameter / 8))), angle)
     body *= np.exp(log_uniform(rng, 0.02, 0.2) * surface / (surface.std() + 1e-3))
     if diameter > 35 and chance(rng, 0.4):
@@ -159,7 +96,7 @@ def sem_particles(rng: Generator, diameter: float) -> Scene:
         log_uniform(rng, 0.02, 0.25) * any_texture(rng, diameter)
     )
     grey = mix(ground, body, layout.inside)
-    grey *= 1 - rng.uniform(0.15, 0.6) * _shadow(layout, angle, max(1.5, diameter / 10))
+    grey *= 1 - rng.uniform(0.15, 0.6) * shadow(layout, angle, max(1.5, diameter / 10))
     return grey * (1 - rng.uniform(0, 0.4) * bump(layout.depth, 1)), layout.labels
 
 
@@ -189,7 +126,7 @@ def metal(rng: Generator, diameter: float) -> Scene:
     layout = mosaic(rng, diameter, family=family, spread=rng.uniform(0.2, 0.7), warp=warp)
     etched = chance(rng, 0.7)
     grey = 0.6 * layout.gain(rng, log_uniform(rng, 0.03, 0.4) if etched else 0.55)
-    grey *= np.exp(log_uniform(rng, 0.015, 0.09) * layout.texture(rng, any_texture(rng, diameter)))
+    grey *= np.exp(log_uniform(rng, 0.02, 0.14) * layout.texture(rng, any_texture(rng, diameter)))
     lamellae = (layout.uniform(rng, 0, 1) < sometimes(rng, 0.35, 0.1, 0.7)) * rng.uniform(
         0.05, 0.25
     )
@@ -197,7 +134,7 @@ def metal(rng: Generator, diameter: float) -> Scene:
     if etched:
         line = bump(layout.depth - 0.5, log_uniform(rng, 0.6, max(1, diameter / 22)))
         grey *= 1 - rng.uniform(0.4, 0.9) * line * step(
-            noise(rng, diameter / 3) + rng.uniform(0.7, 2.5), 1.6
+            noise(rng, diameter / 3) + rng.uniform(0.4, 2), 1.6
         )
     grey *= 1 - sometimes(rng, 0.7, 0.3, 0.8) * spots(
         rng, rng.uniform(0.7, 2), log_uniform(rng, 0.002, 0.03)
@@ -216,7 +153,7 @@ def metal(rng: Generator, diameter: float) -> Scene:
 def bubbles(rng: Generator, diameter: float) -> Scene:
     """Bubbles, droplets and foam, with dark rings and highlights."""
     spread = log_uniform(rng, 0.04, 0.8)
-    if chance(rng, 0.3):
+    if chance(rng, 0.25):
         layout = mosaic(rng, diameter, family="disc", spread=spread)
     elif chance(rng, 0.15):
         layout = lattice(rng, "disc", diameter, jitter=0.03, fill=False)
@@ -231,7 +168,7 @@ def bubbles(rng: Generator, diameter: float) -> Scene:
     body = mix(body, ground * rng.uniform(0.05, 0.5), ring)
     body += sometimes(rng, 0.4, 0.1, 0.35) * bump(layout.depth - 1.7 * width, 0.5 * width)
     body += sometimes(rng, 0.4, 0.15, 0.5) * bump(layout.depth - 0.5, 0.8)
-    side = _facing(layout, rng.uniform(0, 7))
+    side = facing(layout, rng.uniform(0, 7))
     body += sometimes(rng, 0.5, 0.2, 0.6) * bump(side - 0.55, 0.15) * bump(layout.rho - 0.55, 0.18)
     body *= 1 + sometimes(rng, 0.5, 0.05, 0.3) * np.clip(side, -1, 1)
     # Other bubbles, out of focus, show through.
@@ -249,67 +186,5 @@ def pores(rng: Generator, diameter: float) -> Scene:
     )
     solid *= 1 + sometimes(rng, 0.6, 0.1, 0.6) * bump(layout.depth, max(1.2, diameter / 12))
     hole = rng.uniform(0.03, 0.25) * layout.gain(rng, 0.3) * np.exp(0.2 * noise(rng, diameter / 4))
-    hole += sometimes(rng, 0.5, 0.05, 0.25) * np.maximum(_facing(layout, 1), 0)
+    hole += sometimes(rng, 0.5, 0.05, 0.25) * np.maximum(facing(layout, 1), 0)
     return mix(solid, hole, layout.inside), layout.labels
-
-
-def canopy(rng: Generator, diameter: float) -> Scene:
-    """Tree crowns or roofs from above."""
-    trees = chance(rng, 0.6)
-    if trees:
-        layout = scatter(rng, "blob" if chance(rng, 0.5) else "oval", diameter, piled=True)
-        leaves = fractal(rng, max(2, diameter / 6), 0.9)
-        albedo = np.exp(rng.uniform(0.12, 0.3) * leaves) * (0.5 + 0.6 * layout.dome)
-        colour = varied(rng, (0.28, 0.4, 0.2), 0.15)
-    else:
-        cover = rng.uniform(0.1, 0.45)
-        layout = scatter(
-            rng, "box", diameter, cover=cover, reach=1.2, piled=True, angle=rng.uniform(0, 7)
-        )
-        albedo = 1 + np.sign(layout.v) * layout.uniform(rng, -0.25, 0.25) + 0.04 * noise(rng, 2)
-        colour = varied(rng, (0.6, 0.52, 0.5), 0.12)
-    albedo = (albedo * layout.gain(rng, 0.35))[..., None] * layout.colours(rng, 0.15) * colour
-    soil = varied(rng, (0.45, 0.42, 0.3), 0.12) * (log_uniform(rng, 0.3, 1.4) if trees else 0.7)
-    ground = mix(
-        soil, soil * np.float32([0.6, 0.85, 0.6]), step(fractal(rng, 2 * diameter))[..., None]
-    )
-    ground *= np.exp(0.1 * any_texture(rng, diameter))[..., None]
-    return _lit(rng, layout, diameter, albedo, ground), layout.labels
-
-
-def _parcels(rng: Generator, diameter: float) -> Layout:
-    """Land divided again and again along nearly straight lines."""
-    along, across = rotated(rng.uniform(0, 7))
-    bend = rng.uniform(0, 4) * noise(rng, 120)
-    points = np.stack([(along + bend).ravel(), (across - bend).ravel()])
-    labels = np.zeros(along.size, np.int32)
-    pending, count, skew = [np.arange(along.size)], 0, rng.uniform(0, 0.25)
-    while pending:
-        pixels = pending.pop()
-        place = points[:, pixels]
-        extent = np.ptp(place, axis=1) * np.exp(rng.normal(0, 0.5, 2))
-        axis = int(extent.argmax())
-        line = place[axis] + rng.normal(0, skew) * place[1 - axis]
-        first = line < line.mean() + rng.uniform(-0.6, 0.6) * line.std()
-        if len(pixels) > diameter**2 * log_uniform(rng, 0.8, 4) and 0 < first.sum() < len(pixels):
-            pending += [pixels[first], pixels[~first]]
-        else:
-            count += 1
-            labels[pixels] = count
-    shapes = np.full((count + 1, raster.COLUMNS), diameter / 2)
-    shapes[:, raster.ANGLE] = rng.uniform(0, 7) + np.pi / 2 * rng.integers(2, size=count + 1)
-    flat = np.zeros_like(along)
-    return Layout(labels.reshape(along.shape), flat, flat, flat, flat, shapes)
-
-
-def farmland(rng: Generator, diameter: float) -> Scene:
-    layout = _parcels(rng, diameter) if chance(rng, 0.8) else any_mosaic(rng, diameter)
-    green, soil = varied(rng, (0.2, 0.34, 0.16), 0.15), varied(rng, (0.6, 0.52, 0.38), 0.1)
-    growth = layout.uniform(rng, -0.2, 1.2) + 0.08 * layout.texture(rng, fractal(rng, diameter))
-    rows = layout.stripes(rng, rng.uniform(3, 7)) * np.maximum(layout.uniform(rng, -0.15, 0.17), 0)
-    light = layout.gain(rng, 0.3) * (1 + rows + 0.03 * fibres(rng, 2, 1, 1))
-    colour = mix(green, soil, np.clip(growth, 0, 1)[..., None]) * layout.colours(rng, 0.07)
-    hedge = bump(layout.depth - 0.5, rng.uniform(0.6, 1.8) * np.exp(0.25 * noise(rng, 4)))
-    hedge *= step(noise(rng, diameter) + rng.uniform(0, 2), 2)
-    verge = 0.5 * green if chance(rng, 0.6) else 1.2 * soil
-    return mix(colour * light[..., None], verge, hedge[..., None]), layout.labels

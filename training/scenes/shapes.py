@@ -50,7 +50,7 @@ def outlines(rng: Generator, family: str) -> np.ndarray:
     elif family == "spindle":
         radii = (1 + 0.5 * np.exp(-3 * np.abs(np.sin(_TURN)))) * _waves(rng, 0.07)
     else:
-        most = {"oval": 0.06, "blob": 0.2}.get(family, 0.0)
+        most = {"oval": 0.06, "cigar": 0.08, "blob": 0.2}.get(family, 0.0)
         radii = _waves(rng, most * rng.uniform(0.3, 1), rng.uniform(0.9, 1.8))
     radii /= radii.mean(1, keepdims=True)
     return np.column_stack([radii, radii.max(1)])
@@ -66,7 +66,7 @@ def population(
     radius = np.clip(diameter / 2 * np.exp(spread * scatter), 1.8, 125)
     stretch = {"disc": 0.06, "polygon": 0.6, "spindle": 0.7, "rod": 0, "worm": 0}.get(family, 0.75)
     log_aspect = rng.uniform(0, stretch * rng.uniform(0.2, 1.3), count)
-    if family == "spindle":
+    if family in ("spindle", "cigar"):
         log_aspect += rng.uniform(0.4, 1)
     shapes[:, raster.MAJOR] = radius * np.exp(log_aspect / 2)
     shapes[:, raster.MINOR] = np.maximum(radius * np.exp(-log_aspect / 2), 1.7)
@@ -76,7 +76,7 @@ def population(
         shapes[:, raster.MINOR] = width
         shapes[:, raster.MAJOR] = width * (rng.uniform(0.7, 1.4) if family == "rod" else 2.5)
         shapes[:, raster.LENGTH] = width * (aspect - 1) * rng.uniform(0.45, 1.2, count)
-    if family in ("rod", "worm", "spindle", "blob"):
+    if family in ("rod", "worm", "spindle", "cigar", "blob"):
         half = shapes[:, raster.LENGTH] + shapes[:, raster.MAJOR]
         worm = family == "worm"
         shapes[:, raster.WAVE] = rng.uniform(1, 4 if worm else 1.8, count) / half
