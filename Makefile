@@ -55,11 +55,9 @@ gpu: .venv/ready
 	$(BIN)/python -m pip install -q -e ".[docs]"
 	touch $@
 
-# OpenCV's main and contrib wheels both install cv2, so the peers get their own environment.
+# The peers get their own environment, so that the tests cannot come to depend on them.
 .venv-peers/ready: pyproject.toml benchmarks/requirements.txt
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/python -m pip install -q torch==2.13.0
-	.venv-peers/bin/python -m pip install -q -e ".[large,napari,torch]"
-	.venv-peers/bin/python -m pip uninstall -q -y opencv-python-headless opencv-contrib-python-headless
-	.venv-peers/bin/python -m pip install -q -r benchmarks/requirements.txt
+	.venv-peers/bin/python -m pip install -q -e ".[large,napari,torch]" -r benchmarks/requirements.txt
 	touch $@

@@ -1,6 +1,8 @@
-"""How every kernel is compiled and cached."""
+"""How every kernel is compiled and cached.
 
-import hashlib
+This uses private parts of Numba, so pyproject.toml allows only the versions that were tested.
+"""
+
 import logging
 import pickle
 from collections.abc import Callable
@@ -12,15 +14,18 @@ from typing import Any
 import numba
 from numba.core.caching import FunctionCache, NullCache
 from numba.core.serialize import dumps
+from numba.core.sigutils import normalize_signature
 
+from typicalcut._numba.dependencies import digest, fingerprint, source_digest
 from typicalcut.core.saving import write_whole
 
 Kernel = Callable[..., Any]
+_OWN_SOURCE = source_digest(__file__)  # It holds the compiler's options.
 
 
 def kernel(function: Kernel) -> Kernel:
     """Compile `function` on first use. It releases the GIL, so threads can share the work."""
-    _file_digest(function.__code__.co_filename)  # now, in case the file is replaced while we run
+    source_digest(function.__code__.co_filename)  # now, in case the file is replaced while we run
     compiled = numba.njit(function, nogil=True, error_model="numpy")
     try:
         compiled._cache = _KernelCache(function)
@@ -31,7 +36,7 @@ def kernel(function: Kernel) -> Kernel:
 
 def helper(function: Kernel) -> Kernel:
     """Compile a small function into the kernels that call it. It may not allocate."""
-    _file_digest(function.__code__.co_filename)
+    source_digest(function.__code__.co_filename)
     # Without Numba's runtime, passing an array costs no atomic reference counting.
     return numba.njit(
         function, error_model="numpy", forceinline=True, _nrt=False, no_cpython_wrapper=True
@@ -39,7 +44,7 @@ def helper(function: Kernel) -> Kernel:
 
 
 class _KernelCache(FunctionCache):
-    """Numba's disk cache, made safe from edited helpers, concurrent processes and damage."""
+    """Numba's disk cache, made safe from edits elsewhere, concurrent processes and damage."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         self._select_file(signature, context.codegen())
@@ -55,11 +60,11 @@ class _KernelCache(FunctionCache):
 
     def _select_file(self, signature: Any, codegen: Any) -> None:
         # Numba numbers a function's variants in one index, which two processes can garble.
-        variant = _digest(repr((signature, codegen.magic_tuple())).encode())
-        sources = sorted(_source_files(self._py_func, set()))
+        variant = digest(repr((signature, codegen.magic_tuple())).encode())
+        frozen = fingerprint(self._py_func, normalize_signature(signature)[0])
         self._cache_file = _SealedFile(
             Path(self._cache_path, f"{self._impl.filename_base}-{variant}.kernel"),
-            [numba.__version__, *map(_file_digest, sources)],
+            [numba.__version__, _OWN_SOURCE, *frozen],
         )
 
 
@@ -84,33 +89,12 @@ class _SealedFile:
         write_whole(self._path, self._seal(key, code) + b"\n" + code, durable=False)
 
     def _seal(self, key: Any, code: bytes) -> bytes:
-        return _digest(repr((self._origin, key)).encode() + code).encode()
+        return digest(repr((self._origin, key)).encode() + code).encode()
 
 
 class _NoCache(NullCache):
     def load_overload(self, signature: Any, context: Any) -> None:
         _announce("Compiling. To do that only once, set NUMBA_CACHE_DIR to a writable folder.")
-
-
-def _source_files(function: Any, seen: set[Any]) -> set[str]:
-    """The files whose code ends up in `function`."""
-    seen.add(function)
-    files = {__file__, function.__code__.co_filename}
-    for name in function.__code__.co_names:
-        used = function.__globals__.get(name)
-        callee = getattr(used, "py_func", None) or getattr(used, "_defn", None)
-        if callee and callee not in seen:
-            files |= _source_files(callee, seen)
-    return files
-
-
-def _digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:12]
-
-
-@cache
-def _file_digest(path: str) -> str:
-    return _digest(Path(path).read_bytes())
 
 
 @cache

@@ -1,4 +1,4 @@
-"""A Numba type for sixteen float32 values that move through a kernel together.
+"""Explicit SIMD: a Numba type for a vector of sixteen float32 lanes.
 
 Arithmetic on it always becomes vector instructions, at whatever width the processor has.
 The automatic vectoriser gives up on short loops that update several arrays in place.
