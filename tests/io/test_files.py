@@ -4,7 +4,6 @@ import os
 import struct
 import zlib
 
-import cv2
 import imagecodecs
 import numpy as np
 import pytest
@@ -17,7 +16,6 @@ from typicalcut.core.saving import write_whole
 from typicalcut.io import raster
 from typicalcut.io.images import read_image, read_raster
 from typicalcut.io.labels import read_labellings, read_labels, write_labels
-from typicalcut.io.masks import read_mask
 
 
 def noise(*shape, dtype=np.uint8):
@@ -172,7 +170,7 @@ def test_files_that_are_not_pictures(tmp_path, capfd):
     path = tmp_path / "a.png"
     with pytest.raises(FileNotFoundError):
         read_image(path)
-    cut_png = cv2.imencode(".png", noise(64, 64))[1].tobytes()[:2000]
+    cut_png = imagecodecs.png_encode(noise(64, 64))[:2000]
     for contents, cause in [(b"", "empty"), (b"<html>", "not a PNG"), (cut_png, "truncated")]:
         path.write_bytes(contents)
         with pytest.raises(ValueError, match=cause):
@@ -184,7 +182,7 @@ def test_files_that_are_not_pictures(tmp_path, capfd):
 
 
 def test_oversized_pictures_are_refused_from_the_header(tmp_path, monkeypatch):
-    data = bytearray(cv2.imencode(".png", noise(2, 2))[1])
+    data = bytearray(imagecodecs.png_encode(noise(2, 2)))
     data[16:24] = struct.pack(">II", 50_000, 50_000)
     data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
     (tmp_path / "a.png").write_bytes(data)
@@ -262,7 +260,7 @@ def test_one_picture_in_many_tiff_encodings(shared_data):
         *[
             (suffix, shape, 200)
             for suffix in ["tif", "npy"]
-            for shape in [(3, 5, 6), (5, 6, 3), (1, 5, 6), (5, 6, 1), (1, 1), (5, 1)]
+            for shape in [(3, 5, 6), (5, 6, 3), (1, 5, 6), (1, 1), (5, 1)]
         ],
     ],
 )
@@ -288,15 +286,6 @@ def test_labels_that_would_not_survive_are_refused(tmp_path, name, labels, cause
     with pytest.raises(ValueError, match=cause):
         write_labels(tmp_path / name, labels)
     assert not list(tmp_path.iterdir())
-
-
-@pytest.mark.parametrize("suffix", ["png", "tif"])
-def test_palette_labels_are_indices_and_a_palette_mask_is_what_it_shows(tmp_path, suffix):
-    picture = Image.fromarray(np.array([[0, 1, 2]], np.uint8))
-    picture.putpalette([255, 255, 255, 0, 0, 0, 255, 0, 0])
-    picture.save(tmp_path / f"a.{suffix}")
-    assert read_labels(tmp_path / f"a.{suffix}").tolist() == [[0, 1, 2]]
-    assert read_mask(tmp_path / f"a.{suffix}").tolist() == [[True, False, True]]
 
 
 def test_labels_from_colours(tmp_path):

@@ -4,15 +4,17 @@ Images have any dtype, and the shape of their labels plus an optional last axis 
 Every picture is uint8 RGB, and a volume gives one picture per slice.
 """
 
-import cv2
 import numpy as np
 
+from typicalcut.core.edges import ends
 from typicalcut.core.measurements import segment_means
 from typicalcut.core.pixels import to_byte_scale
+from typicalcut.core.resampling import resize_area, resize_nearest
 from typicalcut.core.runs import Runs
 
 _OVERSHOOT = 32  # how far below black noise or a filter can take an ordinary picture
 _OUTLINE_COLOR = (255, 235, 0)
+_DARKENED = np.rint(0.65 * np.arange(256)).astype(np.uint8)
 _PIXELS_PER_OUTLINE_WIDTH = 1000
 _PREVIEW_MIN_SIDE, _PREVIEW_MAX_SIDE = 256, 900
 _NO_DATA_BEYOND = 8
@@ -39,8 +41,9 @@ def label_colors(labels: np.ndarray) -> np.ndarray:
     runs = Runs.of(labels)
     # Irrational steps keep consecutive labels, which tend to be neighbours, far apart.
     fractions = runs.values[:, None] * np.array([0.6180339887, 0.7548776662, 0.5698402910]) % 1
-    hsv = (np.array([0, 100, 160]) + fractions * np.array([180, 130, 95])).astype(np.uint8)
-    colors = cv2.cvtColor(hsv[None], cv2.COLOR_HSV2RGB)[0]
+    hue, saturation, value = ([0, 0.4, 160] + fractions * [6, 0.5, 95]).T[..., None]
+    sector = (hue + np.array([5, 3, 1])) % 6
+    colors = (value * (1 - saturation * np.minimum(sector, 4 - sector).clip(0, 1))).astype(np.uint8)
     colors[runs.values == 0] = 0
     return runs.painted(colors)
 
@@ -53,14 +56,11 @@ def preview(labels: np.ndarray, image: np.ndarray | None = None) -> np.ndarray:
 
     side = max(labels.shape)
     scale = _PREVIEW_MAX_SIDE / side if side > _PREVIEW_MAX_SIDE else -(-_PREVIEW_MIN_SIDE // side)
-    height, width = (max(1, round(length * scale)) for length in labels.shape)
-    rows = (2 * np.arange(height) + 1) * labels.shape[0] // (2 * height)
-    columns = (2 * np.arange(width) + 1) * labels.shape[1] // (2 * width)
-    resized_labels = labels[np.ix_(rows, columns)]
+    shape = tuple(max(1, round(length * scale)) for length in labels.shape)
+    resized_labels = resize_nearest(labels, shape)
     if image is None:
         return label_colors(resized_labels)
-    picture = cv2.resize(to_rgb(image, labels), (width, height), interpolation=cv2.INTER_AREA)
-    return _outline(picture, resized_labels)
+    return _outline(resize_area(to_rgb(image, labels), shape), resized_labels)
 
 
 def to_rgb(image: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -100,9 +100,21 @@ def _outline(picture: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
     # Wide enough to survive being shrunk to fit a screen.
     width = max(1, round(labels.size**0.5 / _PIXELS_PER_OUTLINE_WIDTH))
-    line = cv2.dilate(edges.view(np.uint8), np.ones((width, width), np.uint8))
+    line = _dilated(edges, width)
     # A dark rim keeps the line visible on white and yellow.
-    rim = cv2.dilate(line, np.ones((2 * ((width + 1) // 2) + 1,) * 2, np.uint8))
-    cv2.copyTo(cv2.convertScaleAbs(picture, alpha=0.65), rim, picture)
-    picture[line.view(bool)] = _OUTLINE_COLOR
+    rim = np.flatnonzero(_dilated(line, 2 * ((width + 1) // 2) + 1) ^ line)
+    pixels = picture.reshape(-1).view("V3")  # Whole pixels are far quicker to index than rows.
+    pixels[rim] = _DARKENED.take(pixels[rim].view(np.uint8)).view("V3")
+    pixels[line.ravel()] = bytes(_OUTLINE_COLOR)
     return picture
+
+
+def _dilated(mask: np.ndarray, side: int) -> np.ndarray:
+    """Morphological dilation by a square."""
+    for axis in np.eye(2, dtype=int):
+        grown = mask.copy()
+        for step in {*range(-(side // 2), (side + 1) // 2)} - {0}:
+            here, there = ends(mask.shape, tuple(step * axis))
+            grown[here] |= mask[there]
+        mask = grown
+    return mask

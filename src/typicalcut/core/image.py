@@ -49,6 +49,7 @@ class Image:
     channel_names: tuple[str, ...] | None = None
     mask: Any = None
     _geo_tags: tuple[Any, ...] = ()  # the file's own, which can say more than `crs`
+    _orientation: int = 1  # the EXIF or TIFF tag by which the stored pixels were turned upright
     _lossy_format: str | None = None  # the name of a compression that changed the values
 
     @property

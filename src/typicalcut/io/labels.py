@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,9 +15,10 @@ from numpy.typing import ArrayLike
 from typicalcut.core.checks import blaming, relative_spacing, require_unmasked, require_whole
 from typicalcut.core.image import MICROMETRE, Image, spatial_axes
 from typicalcut.core.saving import write_whole
-from typicalcut.io.images import IMAGE_SUFFIXES, read_lossless
-from typicalcut.io.masks import read_mask_folder
+from typicalcut.io.images import IMAGE_SUFFIXES
+from typicalcut.io.masks import read_mask_folder, read_values
 from typicalcut.io.matlab import decode_matlab
+from typicalcut.io.raster import is_turned, turn_upright
 from typicalcut.io.writing import encode_npy, encode_png, encode_tiff
 
 if TYPE_CHECKING:
@@ -26,7 +28,7 @@ LABEL_SUFFIXES = IMAGE_SUFFIXES | {".mat"}
 PNG_MAX_LABEL = 2**16 - 1
 
 
-def read_labels(path: str | os.PathLike[str]) -> np.ndarray:
+def read_labels(path: str | os.PathLike[str], *, image: Image | None = None) -> np.ndarray:
     """Read a label image.
 
     Parameters
@@ -36,6 +38,9 @@ def read_labels(path: str | os.PathLike[str]) -> np.ndarray:
         black is 0 and the other colours are numbered from 1 in scan order.
         A folder holds one mask per object, itself or in its sub-folder `masks`. They are
         numbered from 1 by name, and where they overlap the smaller one wins.
+    image : Image, optional
+        What was labelled, from `open_image`. If an EXIF tag turned it upright, labels that were
+        drawn on it as it is stored are turned too, or draw a warning where shapes cannot tell.
 
     Returns
     -------
@@ -45,10 +50,10 @@ def read_labels(path: str | os.PathLike[str]) -> np.ndarray:
     Raises
     ------
     ValueError
-        If the file is damaged, holds fractions, or is in a lossy format such as JPEG.
+        If the file is damaged, holds fractions or smoothed labels, or is lossy, as JPEG is.
         Also if it holds several people's labels, which `read_labellings` reads.
     """
-    first, *others = read_labellings(path)
+    first, *others = read_labellings(path, image=image)
     if others:
         raise ValueError(
             f"{path} holds {1 + len(others)} labellings, where one is needed; "
@@ -57,28 +62,56 @@ def read_labels(path: str | os.PathLike[str]) -> np.ndarray:
     return first
 
 
-def read_labellings(path: str | os.PathLike[str]) -> list[np.ndarray]:
+def read_labellings(
+    path: str | os.PathLike[str], *, image: Image | None = None
+) -> list[np.ndarray]:
     """Read every labelling in a file, such as each person's in the ground truth of BSDS.
 
     Parameters
     ----------
     path : path
         A .mat file, or anything else that `read_labels` reads, which holds one labelling.
+    image : Image, optional
+        As for `read_labels`.
 
     Returns
     -------
     list of ndarray of shape (Y, X) or (Z, Y, X)
     """
+    return [lined_up(labels, path, image) for labels in open_labellings(path)]
+
+
+def open_labellings(path: str | os.PathLike[str]) -> list[Image]:
+    """Each labelling in a file or a folder of masks, with what the file says about it."""
     if Path(path).is_dir():
-        return [read_mask_folder(Path(path))]
-    is_matlab = Path(path).suffix.lower() == ".mat"
-    image = None if is_matlab else read_lossless(path, stored_values=True)
+        return [_bare(read_mask_folder(Path(path)))]
+    image = None if Path(path).suffix.lower() == ".mat" else read_values(path)
     with blaming(f"cannot read {path} as labels"):
-        if image is None:
-            return [_as_integers(labels) for labels in decode_matlab(Path(path))]
-        if "C" not in image.axes or _is_npy_volume(path, image.pixels):
-            return [_as_integers(image.pixels)]
-        return [_as_integers(_labels_from_colors(image.pixels))]
+        found = [image] if image else map(_bare, decode_matlab(Path(path)))
+        return [replace(labels, pixels=_as_integers(labels.pixels)) for labels in found]
+
+
+def lined_up(labels: Image, path: str | os.PathLike[str], image: Image | None) -> np.ndarray:
+    """The pixels of labels or a mask from `path`, turned as `image` was if they need that."""
+    if image is None or not is_turned(image._orientation) or is_turned(labels._orientation):
+        return labels.pixels
+    turned = turn_upright(labels.pixels, image._orientation, labels.pixels.ndim - 2)
+    if turned.shape != image.shape:
+        return labels.pixels
+    if turned.shape != labels.shape:
+        return turned
+    logging.getLogger("typicalcut").warning(
+        "%s may be upside down, turned or mirrored: its picture has EXIF orientation %d, which "
+        "napari and scikit-image ignore. It is taken to fit the upright picture; if it was drawn "
+        "in such a program, turn it the way that a photo viewer shows the picture",
+        path,
+        image._orientation,
+    )
+    return labels.pixels
+
+
+def _bare(labels: np.ndarray) -> Image:
+    return Image(pixels=labels, axes="TZYX"[-labels.ndim :])
 
 
 def write_labels(
@@ -98,6 +131,7 @@ def write_labels(
         A result brings its `image` along.
     image : Image, optional
         What was labelled. A TIFF keeps its time axis, and its spacing or its place on a map.
+        If an EXIF tag turned it upright, a PNG or TIFF is stored as it was, with the same tag.
     spacing : sequence of float, optional
         The size of a pixel along each axis, in micrometres. Only a TIFF keeps it.
 
@@ -121,7 +155,7 @@ def _label_image(
     require_unmasked("labels", labels)
     pixels = _as_integers(np.asarray(labels))
     if image is None:
-        image = Image(pixels=pixels, axes="TZYX"[-pixels.ndim :])
+        image = _bare(pixels)
     elif pixels.shape != image.shape:
         raise ValueError(f"the labels have shape {pixels.shape}, but the image has {image.shape}")
     if spacing is not None:
@@ -148,29 +182,7 @@ def encode_labels(image: Image, suffix: str) -> bytes:
             f"PNG holds labels from 0 to {PNG_MAX_LABEL}, and these run from {lowest} to "
             f"{highest}; use .tif or .npy"
         )
-    return encode_png(labels.astype(np.uint16))
-
-
-def _is_npy_volume(path: str | os.PathLike[str], pixels: np.ndarray) -> bool:
-    """A narrow volume has the shape of a colour picture, but colours are bytes."""
-    return Path(path).suffix.lower() == ".npy" and pixels.ndim == 3 and pixels.dtype != np.uint8
-
-
-def _labels_from_colors(pixels: np.ndarray) -> np.ndarray:
-    if pixels.shape[-1] not in (3, 4) or pixels.dtype not in (np.uint8, np.uint16):
-        raise ValueError(
-            f"it has {pixels.shape[-1]} channels of {pixels.dtype}, "
-            "where labels are one channel, or RGB of 8 or 16 bits"
-        )
-    red, green, blue = (pixels[..., channel].astype(np.int64) for channel in range(3))
-    if np.array_equal(red, green) and np.array_equal(red, blue):
-        return red
-    # Black goes in front, so it is first in scan order whether or not the picture has any.
-    colors = np.append(0, red << 32 | green << 16 | blue)
-    starts = np.flatnonzero(np.append(True, colors[1:] != colors[:-1]))  # Runs are few to sort.
-    _, first_seen, color_index = np.unique(colors[starts], return_index=True, return_inverse=True)
-    ranks = first_seen.argsort().argsort()[color_index]
-    return ranks.repeat(np.diff(starts, append=len(colors)))[1:].reshape(red.shape)
+    return encode_png(labels.astype(np.uint16), image._orientation)
 
 
 def _as_integers(labels: np.ndarray) -> np.ndarray:

@@ -4,25 +4,42 @@ import logging
 import math
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from typicalcut.core.checks import blaming
+from typicalcut.core.image import Image
 from typicalcut.io.images import IMAGE_SUFFIXES, read_lossless
+from typicalcut.io.label_pixels import color_labels, grey_labels
 
 MASKS_SUBFOLDER = "masks"
 
 
+def read_values(path: str | os.PathLike[str]) -> Image:
+    """Read one value per pixel. Labels and masks both come from here, so that they agree."""
+    image = read_lossless(path, stored_values=True)
+    pixels, axes = image.pixels, image.axes
+    if pixels.ndim > 2 and pixels.shape[-1] == 1:
+        pixels, axes = pixels[..., 0], "TZYX"[1 - pixels.ndim :]
+    elif Path(path).suffix.lower() == ".npy" and pixels.ndim == 3 and pixels.dtype != np.uint8:
+        axes = "ZYX"  # A narrow volume has the shape of a colour picture, but colours are bytes.
+    with blaming(f"cannot read {path} as labels or a mask"):
+        values = color_labels(pixels) if "C" in axes else grey_labels(pixels)
+    return replace(image, pixels=values, axes=axes.removesuffix("C"))
+
+
 def read_mask(path: str | os.PathLike[str]) -> np.ndarray:
-    """Read a mask: False where the picture is black or transparent."""
-    return _not_black(_read_colors(path))
+    """Read a mask: False where the file, read as labels, is 0."""
+    return read_values(path).pixels != 0
 
 
 def read_object(path: Path) -> np.ndarray:
     """Read the mask of one object. A label image is refused, as its objects would merge."""
-    colors = _read_colors(path)
-    mask = _not_black(colors)
-    inside = colors[mask]
+    values = read_values(path).pixels
+    mask = values != 0
+    inside = values[mask]
     if (inside != inside[:1]).any():
         raise ValueError(
             f"{path} is not the mask of one object: it has several values besides black"
@@ -62,12 +79,3 @@ def read_mask_folder(folder: Path) -> np.ndarray:
             f", like {lost.size - 1:,} more," if lost.size > 1 else "",
         )
     return labels
-
-
-def _read_colors(path: str | os.PathLike[str]) -> np.ndarray:
-    image = read_lossless(path, stored_values=False)
-    return image.pixels[..., :3] if "C" in image.axes else image.pixels[..., None]
-
-
-def _not_black(colors: np.ndarray) -> np.ndarray:
-    return np.asarray(colors.any(axis=-1))

@@ -1,26 +1,28 @@
 """Decoding ordinary pictures: PNG, JPEG, WebP, BMP, GIF, PNM and JPEG 2000."""
 
 import io
+import math
+import re
 import struct
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
-import cv2
+import imagecodecs
 import numpy as np
 import PIL.Image
 import simplejpeg
 
 from typicalcut.core.checks import IN_TILES, node_shape
 from typicalcut.core.image import Image
-from typicalcut.io.raster import resolve_alpha, turn_upright
+from typicalcut.io.label_pixels import palette_labels
+from typicalcut.io.raster import EXIF_ORIENTATION, resolve_alpha, turn_upright
 
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "WEBP", "JPEG2000")
 _PREFIX_BYTES = 16
 _JPEG_LOSSES = ("premature end of data", "bad Huffman code", "bad arithmetic", "instead of RST")
-_EXIF_ORIENTATION = 0x0112
-# Pillow does not report these two fields, which sit at fixed places in every PNG.
-_PNG_DEPTH_AT, _PNG_COLOR_TYPE_AT = 24, 25
-_PNG_GREY, _PNG_GREY_ALPHA = 0, 4
+_PNG_DEPTH_AT = 24  # Pillow does not report the bit depth, which has a fixed place in a PNG.
+_JPEG2000_START, _JPEG2000_CODING_STYLE = b"\xff\x4f\xff\x51", b"\xff\x52"
+_JPEG2000_WAVELET_AT = 13  # in the coding style; 0 is the irreversible 9/7 wavelet
 
 
 def decode_ordinary(path: Path, *, stored_values: bool) -> Image:
@@ -28,24 +30,19 @@ def decode_ordinary(path: Path, *, stored_values: bool) -> Image:
     with path.open("rb") as file:
         header = _open(file)
         node_shape("image", header.size)
-        # Checking PNG checksums here names the damage, where libpng would print to stderr.
-        header.verify()
+        header.verify()  # Decoding a PNG does not test every checksum.
         file.seek(0)
         data = file.read()
-    if header.format in ("JPEG", "MPO"):
-        _check_jpeg(data)
-    if stored_values and header.mode in ("P", "1"):
-        pixels = np.array(_open(io.BytesIO(data)))
-    else:
-        pixels = _decode_colors(data)
-        if header.format == "PNG":
-            pixels = _undo_png_expansion(pixels, data, stored_values)
-        if pixels.ndim == 3 and pixels.shape[-1] in (2, 4):
-            pixels = resolve_alpha(pixels)
+    pixels = _decode(_open(io.BytesIO(data)), data, stored_values)
+    if pixels.ndim == 3 and pixels.shape[-1] in (2, 4):
+        pixels = resolve_alpha(pixels)
 
-    pixels = turn_upright(pixels, _orientation(header))
+    orientation = _orientation(header)
     return Image(
-        pixels=pixels, axes="YXC"[: pixels.ndim], _lossy_format=_lossy_format(header, data)
+        pixels=turn_upright(pixels, orientation),
+        axes="YXC"[: pixels.ndim],
+        _lossy_format=_lossy_format(header, data),
+        _orientation=orientation,
     )
 
 
@@ -69,39 +66,74 @@ def _open(file: BinaryIO) -> PIL.Image.Image:
     )
 
 
-def _check_jpeg(data: bytes) -> None:
-    """OpenCV and Pillow fill in what is lost with grey. A tiny copy is enough to find that out."""
+def _decode(picture: PIL.Image.Image, data: bytes, stored_values: bool) -> np.ndarray:
+    """Pillow narrows colour to 8 bits and rescales PNM and JPEG 2000, so others decode those."""
+    match picture.format:
+        case "JPEG" | "MPO":
+            return _decode_jpeg(picture, data)
+        case "JPEG2000" if picture.mode not in ("P", "PA", "CMYK"):
+            return imagecodecs.jpeg2k_decode(data)
+        case "PPM" if picture.mode in ("L", "I", "RGB"):
+            return _decode_pnm(picture, data, stored_values)
+        case "PNG" if data[_PNG_DEPTH_AT] == 16 and len(picture.getbands()) > 1:
+            return imagecodecs.png_decode(data)
+        case "PNG" if picture.mode == "RGB" and "transparency" not in picture.info:
+            return imagecodecs.spng_decode(data)  # a quarter quicker than Pillow
+        case "PNG" if stored_values and picture.mode == "L" and data[_PNG_DEPTH_AT] < 8:
+            return np.array(picture) // (255 // (2 ** data[_PNG_DEPTH_AT] - 1))
+    if picture.mode == "P":
+        return _decode_palette(picture, stored_values)
+    if picture.mode in ("1", "L") and stored_values and "transparency" in picture.info:
+        picture = picture.convert("LA")
+    elif picture.mode == "1":
+        return np.array(picture.convert("L")) // (255 if stored_values else 1)
+    elif picture.mode in ("PA", "CMYK") or (
+        picture.mode == "RGB" and "transparency" in picture.info
+    ):
+        picture = picture.convert("RGBA")
+    return np.array(picture)
+
+
+def _decode_jpeg(picture: PIL.Image.Image, data: bytes) -> np.ndarray:
+    """Pillow fills in what is lost with grey, so a strict decoder goes first."""
+    is_grey = picture.mode == "L"
     try:
-        simplejpeg.decode_jpeg(data, "GRAY", min_height=1, min_width=1, strict=True)
+        pixels = simplejpeg.decode_jpeg(data, "GRAY" if is_grey else "RGB", strict=True)
     except ValueError as error:
-        # Many cameras' files draw other remarks, such as of stray bytes, and lack nothing.
         if any(remark in str(error) for remark in _JPEG_LOSSES):
             raise ValueError(f"its pixel data is truncated or damaged ({error})") from None
+        # Many cameras' files draw other remarks, such as of stray bytes, and lack nothing.
+        return np.array(picture if is_grey else picture.convert("RGB"))
+    return pixels[..., 0] if is_grey else pixels
 
 
-def _decode_colors(data: bytes) -> np.ndarray:
-    # This is the only flag that keeps alpha. It leaves the orientation to the caller.
-    try:
-        pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
-    except cv2.error as error:
-        if error.code == cv2.Error.StsNoMem:
-            raise MemoryError from None
-        raise
-    if pixels is None:
-        raise ValueError("its pixel data is truncated or damaged")
-    if pixels.ndim == 2:
-        return pixels
-    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB if pixels.shape[-1] == 3 else cv2.COLOR_BGRA2RGBA)
+def _decode_pnm(picture: Any, data: bytes, stored_values: bool) -> np.ndarray:
+    shape = (picture.height, picture.width, *[3] * (picture.mode == "RGB"))
+    start, count = picture.tile[0].offset, math.prod(shape)
+    highest = int(re.sub(rb"#[^\r\n]*", b" ", data[:start]).split()[-1])
+    dtype = np.dtype(">u2" if highest > 255 else "u1")
+    if data.startswith((b"P2", b"P3")):
+        values = np.fromstring(re.sub(rb"#[^\r\n]*", b" ", data[start:]), np.int64, sep=" ")
+        if values.min(initial=0) < 0 or values.max(initial=0) > highest:
+            raise ValueError(f"it is damaged: its values are not all from 0 to {highest}")
+    else:
+        values = np.frombuffer(data, dtype, (len(data) - start) // dtype.itemsize, start)
+    if len(values) < count:
+        raise ValueError("its pixel data is truncated")
+    pixels = values[:count].astype(dtype).reshape(shape)
+    return pixels * (255 // highest) if highest < 16 and not stored_values else pixels
 
 
-def _undo_png_expansion(pixels: np.ndarray, data: bytes, stored_values: bool) -> np.ndarray:
-    """OpenCV widens grey with alpha to RGBA, and stretches 2 and 4-bit grey to 0–255."""
-    depth, color_type = data[_PNG_DEPTH_AT], data[_PNG_COLOR_TYPE_AT]
-    if color_type == _PNG_GREY_ALPHA:
-        return pixels[..., 2:]
-    if stored_values and color_type == _PNG_GREY and depth < 8:
-        return pixels // (255 // (2**depth - 1))
-    return pixels
+def _decode_palette(picture: PIL.Image.Image, stored_values: bool) -> np.ndarray:
+    indices = np.array(picture)
+    picture.apply_transparency()
+    stated = np.array(picture.getpalette("RGBA") or [], np.uint8).reshape(-1, 4)
+    table = np.tile(np.array([0, 0, 0, 255], np.uint8), (256, 1))
+    table[: len(stated)] = stated
+    if stored_values:
+        return palette_labels(indices, table)
+    is_grey = (table[:, :3] == table[:, :1]).all()
+    return (table[:, 2:] if is_grey else table).take(indices, axis=0)
 
 
 def _orientation(header: PIL.Image.Image) -> int:
@@ -110,7 +142,7 @@ def _orientation(header: PIL.Image.Image) -> int:
         exif.load(header.info.get("exif", b""))
     except (SyntaxError, struct.error):
         return 1  # damaged metadata is no reason to refuse good pixels
-    return exif.get(_EXIF_ORIENTATION, 1)
+    return exif.get(EXIF_ORIENTATION, 1)
 
 
 def _lossy_format(header: PIL.Image.Image, data: bytes) -> str | None:
@@ -118,4 +150,13 @@ def _lossy_format(header: PIL.Image.Image, data: bytes) -> str | None:
         return "JPEG"
     if header.format == "WEBP" and b"VP8L" not in data:  # the name of the lossless chunk
         return "lossy WebP"
+    if header.format == "JPEG2000" and _is_irreversible(data):
+        return "lossy JPEG 2000"
     return None
+
+
+def _is_irreversible(jpeg2000: bytes) -> bool:
+    at = jpeg2000.index(_JPEG2000_START) + 2
+    while not jpeg2000.startswith(_JPEG2000_CODING_STYLE, at):
+        at += 2 + struct.unpack_from(">H", jpeg2000, at + 2)[0]
+    return jpeg2000[at + _JPEG2000_WAVELET_AT] == 0

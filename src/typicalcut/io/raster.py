@@ -9,6 +9,7 @@ from typicalcut.core.checks import IN_TILES
 
 MAX_BYTES = 4 * 2**30
 
+EXIF_ORIENTATION = 0x0112  # the tag's number
 # EXIF and TIFF orientation: (swap rows and columns, then flip rows, then flip columns).
 _TURNS = {
     2: (False, False, True),
@@ -35,6 +36,10 @@ def out_of_memory(path: Path) -> MemoryError:
     return MemoryError(f"cannot read {path}: the size that it states does not fit in memory")
 
 
+def is_turned(orientation: int) -> bool:
+    return orientation in _TURNS
+
+
 def turn_upright(pixels: np.ndarray, orientation: int, row_axis: int = 0) -> np.ndarray:
     """Apply an EXIF or TIFF orientation."""
     swap, flip_rows, flip_columns = _TURNS.get(orientation, (False, False, False))
@@ -45,6 +50,11 @@ def turn_upright(pixels: np.ndarray, orientation: int, row_axis: int = 0) -> np.
     if flip_columns:
         pixels = np.flip(pixels, row_axis + 1)
     return pixels
+
+
+def turn_back(pixels: np.ndarray, orientation: int, row_axis: int = 0) -> np.ndarray:
+    """Undo `turn_upright`. Each orientation undoes itself, but for the two quarter turns."""
+    return turn_upright(pixels, {6: 8, 8: 6}.get(orientation, orientation), row_axis)
 
 
 def turn_spacing(spacing: tuple[float, ...] | None, orientation: int) -> tuple[float, ...] | None:
@@ -59,7 +69,8 @@ def resolve_alpha(pixels: np.ndarray) -> np.ndarray:
     """Turn grey or RGB plus alpha into RGBA that hides nothing, or drop a uniform alpha."""
     color, alpha = pixels[..., :-1], pixels[..., -1:]
     if alpha.min() == alpha.max():
-        return color
+        is_empty_layer = not alpha.any() and (color == color[(0,) * (color.ndim - 1)]).all()
+        return np.zeros_like(color) if is_empty_layer else color
     rgba = np.concatenate([np.broadcast_to(color, (*alpha.shape[:-1], 3)), alpha], axis=-1)
     # Editors leave whatever was erased under transparent pixels. It must not make segments.
     rgba[alpha[..., 0] == 0] = 0

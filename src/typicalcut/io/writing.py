@@ -5,10 +5,12 @@ import struct
 import zlib
 from pathlib import Path
 
-import cv2
+import imagecodecs
 import numpy as np
+import PIL.Image
 
 from typicalcut.core.image import Image
+from typicalcut.io.raster import EXIF_ORIENTATION, is_turned, turn_back
 
 PNG_MAX_SIDE = 1_000_000  # libpng reads and writes no more
 # Results are signed so that the command can tell them from a user's files of the same name.
@@ -17,19 +19,28 @@ _SIGNATURE_WITHIN_BYTES = 4096
 _PNG_HEADER_BYTES = 33
 
 
-def encode_png(pixels: np.ndarray) -> bytes:
-    """Encode grey or RGB pixels of 8 or 16 bits."""
+def encode_png(pixels: np.ndarray, orientation: int = 1) -> bytes:
+    """Encode upright grey or RGB pixels of 8 or 16 bits, stored as `orientation` says."""
     if max(pixels.shape) > PNG_MAX_SIDE:
         raise ValueError(f"a PNG's sides can be up to {PNG_MAX_SIDE:,} pixels; use .tif or .npy")
-    if pixels.ndim == 3:
-        pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
-    succeeded, encoded = cv2.imencode(".png", pixels)
-    if not succeeded:
-        raise ValueError(f"PNG cannot hold a picture of shape {pixels.shape}")
-    text = b"Software\0" + _SIGNATURE.encode()
-    chunk = b"tEXt" + text
-    signed = struct.pack(">I", len(text)) + chunk + struct.pack(">I", zlib.crc32(chunk))
-    return b"".join([encoded[:_PNG_HEADER_BYTES].data, signed, encoded[_PNG_HEADER_BYTES:].data])
+    # Of libpng's settings, these are the quickest that still pack labels well.
+    encoded = imagecodecs.png_encode(
+        np.ascontiguousarray(turn_back(pixels, orientation)),
+        level=1,
+        strategy=imagecodecs.PNG.STRATEGY.RLE,
+        filter=imagecodecs.PNG.FILTER.SUB,
+    )
+    notes = _png_chunk(b"tEXt", b"Software\0" + _SIGNATURE.encode())
+    if is_turned(orientation):
+        exif = PIL.Image.Exif()
+        exif[EXIF_ORIENTATION] = orientation
+        notes += _png_chunk(b"eXIf", exif.tobytes().removeprefix(b"Exif\0\0"))
+    view = memoryview(encoded)
+    return b"".join([view[:_PNG_HEADER_BYTES], notes, view[_PNG_HEADER_BYTES:]])
+
+
+def _png_chunk(kind: bytes, data: bytes) -> bytes:
+    return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
 
 
 def encode_tiff(pixels: np.ndarray, like: Image) -> bytes:
