@@ -245,3 +245,16 @@ def test_any_labelling_has_a_cut_and_an_ncut(labels, factor):
 def test_errors_name_the_cause(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call(GRAPHS["tiny"])
+
+
+@pytest.mark.parametrize("affinity", [tc.color_affinity, tc.shi_malik_affinity])
+@pytest.mark.parametrize("method", ["recursive", "k-way"])
+@pytest.mark.parametrize(
+    ("shape", "longest"), [((8, 30, 30), 0), ((6, 24, 12), 0), ((4, 16, 26), 2), ((6, 36, 20), 1)]
+)
+def test_a_flat_block_is_cut_across_its_physically_longest_axis(affinity, method, shape, longest):
+    graph = affinity(np.full(shape, 100, np.uint8), spacing=(5, 1, 1))
+    result = tc.normalized_cut(graph, method=method)
+    halves = 1 + (np.indices(shape)[longest] >= shape[longest] / 2)
+    np.testing.assert_array_equal(result.labels, halves)
+    assert result.ncut == pytest.approx(graph.ncut_value(halves))

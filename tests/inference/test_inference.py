@@ -162,9 +162,12 @@ def test_the_default_method_suits_the_graph():
     assert method([(1, 0), (0, 2)], (50, 50), -1) == "regions"
     assert method([(1, 0), (0, 2)], (600, 600), 1) == "regions"
     assert method(OFFSETS, (2, 2, 4), -1) == "exact"
-    assert method(OFFSETS, (5, 5, 5), -1) == "mcmc"
+    assert method(OFFSETS, (5, 5, 5), -1) == "regions"
     assert method(OFFSETS, (9, 9, 9), -1) == "regions"
-    assert method(OFFSETS[:3], (9, 9, 9), -1) == "mcmc"
+    assert method(OFFSETS[:3], (9, 9, 9), -1) == "regions"
+    assert method(OFFSETS[:3], (9, 9, 9), 1) == "mcmc"
+    assert method([(1, 0), (0, 2)], (11, 11), -1) == "mcmc"
+    assert method([(1, 0), (0, 1), (1, 1)], (40, 40), -1) == "mcmc"
 
 
 @pytest.mark.parametrize("method", METHODS)

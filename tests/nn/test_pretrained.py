@@ -175,6 +175,18 @@ def test_a_folder_runs_no_code(tiny, tmp_path):
         encoder.backbone_from(str(tmp_path / "absent"))
 
 
+def test_the_revision_is_pinned_and_a_dropped_download_is_explained(transformers, monkeypatch):
+    from typicalcut.nn.pretrained import backbone
+
+    def download(source, name, *, revision):
+        raise RuntimeError(f"peer closed connection at {revision}")
+
+    monkeypatch.setattr(backbone, "try_to_load_from_cache", lambda *_, **__: None)
+    monkeypatch.setattr(backbone, "hf_hub_download", download)
+    with pytest.raises(FileNotFoundError, match=r"broke off \(peer .* [0-9a-f]{40}\).*try again"):
+        backbone.Backbone("facebook/dinov2-small")
+
+
 def test_bad_arguments():
     with pytest.raises(ValueError, match="are for photos"):
         tc.learn(IMAGES[0], LABELS[0], features="any")

@@ -1,4 +1,11 @@
-"""Graphs whose weights say how alike neighbouring pixels are."""
+"""Affinity graphs, whose weights say how alike neighbouring pixels are.
+
+References
+----------
+Shental, Zomet, Hertz and Weiss, "Learning and inferring image segmentations using the GBP typical
+cut algorithm", ICCV 2003.
+Shi and Malik, "Normalized cuts and image segmentation", IEEE TPAMI, 2000.
+"""
 
 from __future__ import annotations
 
@@ -18,6 +25,7 @@ from typicalcut.core.pixels import ChannelAxis, as_picture
 
 MAX_EDGES = 2**31 - 1
 _MAX_RADIUS = 64
+_MILD_GAIN = 3  # Up to here, Shi and Malik's weights are left as they defined them.
 
 
 def color_affinity(
@@ -69,7 +77,8 @@ def shi_malik_affinity(
     """Shi and Malik's affinity, similarity times nearness, between pixels within `radius`.
 
     The weight is exp(-(c / sigma_color)² - (d / sigma_distance)²), where c is the Euclidean
-    difference on the 0-255 scale and d the distance.
+    difference on the 0-255 scale and d the distance. Where slices are so far apart that a cut
+    between them would be over three times too cheap for its area, their edges make up for that.
 
     Parameters
     ----------
@@ -87,7 +96,7 @@ def shi_malik_affinity(
     sigma_color = positive_number("sigma_color", sigma_color)
     sigma_distance = positive_number("sigma_distance", sigma_distance)
     picture = as_picture(image, mask, channel_axis)
-    offsets, distances = neighbourhood(picture.shape, radius, spacing)
+    offsets, distances = near = neighbourhood(picture.shape, radius, spacing)
     channels = np.moveaxis(picture.pixels, -1, 0).astype(np.float32, order="C")
     planes = np.zeros((len(offsets), *picture.shape), np.float32)
     for plane, offset, distance in zip(planes, offsets, distances, strict=True):
@@ -97,12 +106,32 @@ def shi_malik_affinity(
         plane[here] = np.exp(-np.minimum(unlike + (distance / sigma_distance) ** 2, 80))
     if picture.mask is not None:
         planes *= edges_present(picture.shape, offsets, picture.mask)
-    return GridGraph(planes, offsets, picture.mask)
+    for plane, gain in zip(planes, _lone_step_gains(near, sigma_distance), strict=False):
+        plane *= gain
+    return GridGraph(planes, offsets, picture.mask, near.spacing)
+
+
+def _lone_step_gains(near: Neighbourhood, sigma_distance: float) -> np.ndarray:
+    """By axis, the factor on its next-neighbour edges that makes a cut cost the same per area.
+
+    Where the radius reaches only one voxel of the next slice, a cut between slices would be
+    nearly free. So that edge stands in for those that finer slices would have.
+    """
+    reaches, spacing = np.abs(near.offsets), np.array(near.spacing)
+    nearness = np.exp(-np.minimum((np.array(near.distances) / sigma_distance) ** 2, 80))
+    per_area = nearness @ reaches * spacing
+    gains = per_area[spacing.argmin()] / per_area
+    is_lone = (np.count_nonzero(reaches, axis=0) == 1) & (spacing > 1)
+    return np.where(is_lone & (gains > _MILD_GAIN), gains, 1)
 
 
 class Neighbourhood(NamedTuple):
     offsets: tuple[Offset, ...]  # one of each opposite pair, the next neighbours first
     distances: tuple[float, ...]
+
+    @property
+    def spacing(self) -> tuple[float, ...]:
+        return self.distances[: len(self.offsets[0])]
 
 
 def neighbourhood(
@@ -135,6 +164,7 @@ class ColorGraph(GridGraph):
         self.pixels, self.mask = picture.pixels, picture.mask
         self.shape = picture.shape
         self.offsets, self.distances = near
+        self.spacing = near.spacing
         self.epsilon = np.float32(min(max(epsilon, 1e-37), 1e37))
         self.repulsion = repulsion
         self._terms = [(np.float32(1) / d, np.float32(repulsion) / d) for d in self.distances]

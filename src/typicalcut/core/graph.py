@@ -162,10 +162,19 @@ class Graph(ABC):
 
 
 class GridGraph(Graph):
-    """A graph in which `planes[c][x]` joins x to `x + offsets[c]`, and is 0 where no edge is."""
+    """A graph in which `planes[c][x]` joins x to `x + offsets[c]`, and is 0 where no edge is.
 
-    def __init__(self, planes: np.ndarray, offsets: Sequence[Offset], mask: np.ndarray | None):
-        self._planes = planes
+    `spacing` is that of the image which it was made from, in units of the smallest.
+    """
+
+    def __init__(
+        self,
+        planes: np.ndarray,
+        offsets: Sequence[Offset],
+        mask: np.ndarray | None,
+        spacing: tuple[float, ...] | None = None,
+    ):
+        self._planes, self.spacing = planes, spacing
         self.shape = planes.shape[1:]
         self.offsets = tuple(offsets)
         self.mask = mask
@@ -208,7 +217,7 @@ class GridGraph(Graph):
         values = checked_weights(weights, self.n_edges)
         planes = np.zeros((len(self.offsets), *self.shape), values.dtype)
         planes[self.present()] = values
-        return GridGraph(planes, self.offsets, self.mask)
+        return GridGraph(planes, self.offsets, self.mask, self.spacing)
 
     def to_grid(self) -> list[np.ndarray]:
         if self.offsets != axis_offsets(len(self.shape)):

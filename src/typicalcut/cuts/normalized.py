@@ -11,12 +11,12 @@ from typicalcut._numba.blas import one_blas_thread
 from typicalcut._numba.threads import resolve_workers
 from typicalcut.core.capacity import require_memory
 from typicalcut.core.checks import whole_number
-from typicalcut.core.graph import Graph, nodes_kept, require_attraction, require_graph
+from typicalcut.core.graph import Graph, GridGraph, nodes_kept, require_attraction, require_graph
 from typicalcut.core.hierarchy import Hierarchy
 from typicalcut.core.ncut import ncut_of_edges
 from typicalcut.core.result import Evidence, Segmentation
 from typicalcut.cuts.normalized_splits import Division, k_way, recursive
-from typicalcut.cuts.pieces import laid_out, leading_pieces, whole_part
+from typicalcut.cuts.pieces import Part, laid_out, leading_pieces, whole_part
 from typicalcut.cuts.spectral.eigenpairs import Eigenpairs
 
 # The work of k-way grows with the square of the segments. On pictures and volumes the recursive
@@ -67,11 +67,11 @@ def normalized_cut(
             f"n_segments is {n_segments:,}, but the graph has only {len(whole.nodes):,} "
             f"{'' if graph.mask is None else 'unmasked '}nodes"
         )
-    ranks, pieces = leading_pieces(whole, n_segments)
-    divide = k_way if method == "k-way" else recursive
-    with one_blas_thread():
-        division = divide(len(whole.nodes), pieces, n_segments, workers)
-    _adopt_leftovers(graph.shape, whole.nodes, ranks, division.labels)
+    pieces, division = _divide(whole, graph.shape, n_segments, method, workers)
+    if isinstance(graph, GridGraph) and len(set(graph.spacing or ())) > 1:
+        _, other = _divide(whole_part(_isotropic(graph)), graph.shape, n_segments, method, workers)
+        best = min(division, other, key=lambda found: ncut_of_edges(whole.edges, found.labels))
+        division = best._replace(pairs=division.pairs)
     labels = laid_out(graph, whole.nodes, division.labels)
     members = [whole.nodes[piece.nodes] for piece in pieces]
     evidence = (
@@ -88,6 +88,29 @@ def normalized_cut(
         eigenvalues=np.sort(evidence.values),
         _evidence=evidence,
     )
+
+
+def _divide(
+    whole: Part, shape: tuple[int, ...], n_segments: int, method: str, workers: int
+) -> tuple[list[Part], Division]:
+    ranks, pieces = leading_pieces(whole, n_segments)
+    divide = k_way if method == "k-way" else recursive
+    with one_blas_thread():
+        division = divide(len(whole.nodes), pieces, n_segments, workers)
+    _adopt_leftovers(shape, whole.nodes, ranks, division.labels)
+    return pieces, division
+
+
+def _isotropic(graph: GridGraph) -> GridGraph:
+    """The graph whose Laplacian is the same in every physical direction.
+
+    A cut's area needs weights that fall with an edge's length, but diffusion needs them to fall
+    with its square. So the graph's own eigenvectors miss good cuts between thick slices.
+    """
+    offsets, planes = np.array(graph.offsets), graph.planes()
+    stretch = np.linalg.norm(offsets * graph.spacing, axis=1) / np.linalg.norm(offsets, axis=1)
+    stretch = stretch.astype(planes.dtype).reshape(-1, *[1] * len(graph.shape))
+    return GridGraph(planes / stretch, graph.offsets, graph.mask)
 
 
 def _default_method(graph: Graph, n_segments: int) -> str:

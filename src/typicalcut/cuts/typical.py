@@ -54,8 +54,8 @@ def typical_cut(
     method : {"gbp", "mcmc", "regions", "exact"}, optional
         How to compute p(i, j); `result.method` says which ran. The default is "gbp" on a
         4-connected 2D grid. On other graphs it is "exact" up to 16 nodes, "mcmc" up to 500,000
-        edges (and 2,048 nodes if a weight is negative, or 128 if offsets are long too), and
-        "regions" beyond. "exact" takes up to 18 nodes.
+        edges, and "regions" beyond. If a weight is negative, "mcmc" stops at 2,048 nodes, or at
+        128 with long offsets, and volumes skip it. "exact" takes up to 18 nodes.
     max_iterations : int, optional
         The most sweeps to run. The paper used 10; the default runs to convergence.
         "mcmc" runs just this many in each chain, and by default fewer the larger the graph.
@@ -150,6 +150,8 @@ def _default_method(graph: Graph) -> str:
     # stuck, and more segments touch than q states can keep apart; long offsets hasten both.
     most = _SAMPLED_EDGES
     if graph.repulsion:
+        if isinstance(graph, GridGraph) and len(graph.shape) == 3:
+            return "regions"  # Sampling would take seconds on a tiny volume, for the same segments.
         is_long = isinstance(graph, GridGraph) and np.abs(graph.offsets).max() > 1
         most = _SAMPLED_LONG_NODES if is_long else _SAMPLED_SIGNED_NODES
     return "mcmc" if nodes_kept(graph) <= most and graph.n_edges <= _SAMPLED_EDGES else "regions"

@@ -95,8 +95,6 @@ def cut_pixels(graph: GridGraph, q: int, options: Options, temperature: float) -
     method, min_size, workers = options.method, options.min_size, options.workers
     if options.sweeps:
         return swept_cut(graph, temperature, q, options.sweeps, min_size or 0, workers)
-    if method is None and len(graph.shape) == 3 and graph.repulsion:
-        method = "regions"  # Sampling would take seconds on a tiny volume, for the same segments.
     return typical_cut(
         graph,
         temperature=temperature,

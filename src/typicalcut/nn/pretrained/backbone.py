@@ -1,4 +1,9 @@
-"""A frozen DINOv2 network, from the model hub or a folder."""
+"""A frozen DINOv2 network, from the model hub or a folder.
+
+References
+----------
+Oquab et al., "DINOv2: Learning robust visual features without supervision", TMLR, 2024.
+"""
 
 import hashlib
 import json
@@ -14,6 +19,8 @@ from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from safetensors.torch import load_file
 from transformers import Dinov2Config, Dinov2Model
 
+# The hub's main branch may move, but `photo-deep` works only with the weights that it learned on.
+_REVISIONS = {"facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056"}
 # Other settings can name code to fetch and run, so only these are read.
 _SETTINGS = (
     "hidden_size",
@@ -68,13 +75,18 @@ def _find(source: str, name: str) -> Path:
         if not Path(source, name).is_file():
             raise FileNotFoundError(f"cannot take features from {source}: it has no {name}")
         return Path(source, name)
+    revision = _REVISIONS.get(source)
     try:
-        at_hand = try_to_load_from_cache(source, name)
-        return Path(at_hand if isinstance(at_hand, str) else hf_hub_download(source, name))
-    except (OSError, ValueError) as error:
+        at_hand = try_to_load_from_cache(source, name, revision=revision)
+        if isinstance(at_hand, str):
+            return Path(at_hand)
+        return Path(hf_hub_download(source, name, revision=revision))
+    except Exception as error:  # The hub's client lets its HTTP library's own errors through.
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
         raise FileNotFoundError(
-            f"cannot take features from {source}: there is no such folder, and the model hub "
-            f"did not give its {name} ({str(error).strip().splitlines()[0]})"
+            f"cannot take features from {source}: there is no such folder, and the download of "
+            f"its {name} from the model hub failed or broke off ({cause}); check the name and the "
+            "connection and try again, or give a folder that holds the files"
         ) from None
 
 
