@@ -68,6 +68,7 @@ def _warp_affine(values: np.ndarray, matrix: np.ndarray, out: np.ndarray) -> Non
 @helper
 def _between(position: float, length: int) -> tuple[int, int, np.float32]:
     """The cells on either side of a position, mirrored at the ends, and the second's share."""
+    position = math.floor(position * 32 + 0.5) / 32  # as coarsely as `photo-deep` learned with
     before, last = math.floor(position), 2 * length - 1
     first, second = before % (last + 1), (before + 1) % (last + 1)
     return min(first, last - first), min(second, last - second), np.float32(position - before)
