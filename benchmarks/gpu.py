@@ -16,7 +16,7 @@ import torch
 
 import typicalcut as tc
 from typicalcut.core.devices import require_device
-from typicalcut.inference.grid import grid_gbp
+from typicalcut.inference.grid_gbp import grid_gbp
 from typicalcut.torch import correlations
 
 TESTS = Path(__file__).resolve().parents[1] / "tests" / "test_torch.py"

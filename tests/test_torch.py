@@ -16,7 +16,7 @@ from typicalcut.cli.main import main
 
 torch = pytest.importorskip("torch", reason="needs the torch extra")
 
-from typicalcut.inference import tensors  # noqa: E402
+from typicalcut.inference import torch_gbp  # noqa: E402
 from typicalcut.torch import TypicalCutLoss, correlations  # noqa: E402
 
 no_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
@@ -58,7 +58,7 @@ def test_a_batch_matches_the_cpu_path(device):
 @pytest.mark.parametrize("limit", [3, None])
 def test_a_masked_graph_gives_what_the_cpu_path_does(device, limit):
     graph = random_grid((30, 40), -1, 2, mask=np.random.default_rng(0).random((30, 40)) < 0.9)
-    found = tensors.tensor_gbp(graph, 0.9, 6, limit, device)
+    found = torch_gbp.tensor_gbp(graph, 0.9, 6, limit, device)
     expected = tc.typical_cut(graph, temperature=0.9, max_iterations=limit)
     assert found.converged == expected.converged == (limit is None)
     np.testing.assert_allclose(
@@ -67,10 +67,10 @@ def test_a_masked_graph_gives_what_the_cpu_path_does(device, limit):
 
 
 def test_a_sweep_compiles_without_breaks():
-    edges, messages = tensors.start(random_case((2, 5, 6))[0].detach(), 6, False)
-    whole = torch.compile(tensors.sweep, fullgraph=True, backend="eager")
+    edges, messages = torch_gbp.start(random_case((2, 5, 6))[0].detach(), 6, False)
+    whole = torch.compile(torch_gbp.sweep, fullgraph=True, backend="eager")
     torch.testing.assert_close(
-        whole(edges, messages, 6, 1e-8), tensors.sweep(edges, messages, 6, 1e-8)
+        whole(edges, messages, 6, 1e-8), torch_gbp.sweep(edges, messages, 6, 1e-8)
     )
 
 
@@ -78,9 +78,9 @@ def test_a_sweep_compiles_without_breaks():
 def test_all_sweeps_share_one_compilation(tracked):
     graphs = []
     torch.compiler.reset()
-    sweep = torch.compile(tensors.sweep, backend=lambda graph, _: graphs.append(graph) or graph)
+    sweep = torch.compile(torch_gbp.sweep, backend=lambda graph, _: graphs.append(graph) or graph)
     weights = random_case((2, 5, 6))[0].detach().requires_grad_(tracked)
-    edges, messages = tensors.start(weights, 6, False)
+    edges, messages = torch_gbp.start(weights, 6, False)
     for _ in range(3):
         messages = sweep(edges, messages, 6, 1e-8)
     assert len(graphs) == 1
@@ -182,13 +182,13 @@ def test_a_missing_gpu_is_a_clear_error(tmp_path, capsys):
 @pytest.fixture
 def devices_used(monkeypatch):
     """Where there is no GPU, the CPU stands in for it."""
-    used, real, has_gpu = [], tensors.tensor_gbp, torch.cuda.is_available()
+    used, real, has_gpu = [], torch_gbp.tensor_gbp, torch.cuda.is_available()
 
     def recorded(*arguments):
         used.append(arguments[-1])
         return real(*arguments[:-1], arguments[-1] if has_gpu else "cpu")
 
-    monkeypatch.setattr(tensors, "tensor_gbp", recorded)
+    monkeypatch.setattr(torch_gbp, "tensor_gbp", recorded)
     if not has_gpu:
         monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     return used

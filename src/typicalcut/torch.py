@@ -14,7 +14,7 @@ require("torch", "torch")
 import torch  # noqa: E402
 from torch import Tensor  # noqa: E402
 
-from typicalcut.inference import tensors  # noqa: E402
+from typicalcut.inference import torch_gbp  # noqa: E402
 
 __all__ = ["TypicalCutLoss", "correlations"]
 
@@ -54,9 +54,9 @@ def correlations(
     couplings = _checked(weights) / positive_number("temperature", temperature)
     q, sweeps = whole_number("q", q, minimum=2), whole_number("sweeps", sweeps, minimum=0)
     fuse = weights.is_cuda if fuse is None else fuse
-    edges, messages = tensors.start(couplings, q, fuse)
-    messages = tensors.after_sweeps(edges, messages, q, sweeps, fuse)
-    return tensors.fused(tensors.beliefs, fuse)(edges, messages, q)
+    edges, messages = torch_gbp.start(couplings, q, fuse)
+    messages = torch_gbp.after_sweeps(edges, messages, q, sweeps, fuse)
+    return torch_gbp.fused(torch_gbp.beliefs, fuse)(edges, messages, q)
 
 
 class TypicalCutLoss(torch.nn.Module):
@@ -100,7 +100,7 @@ class TypicalCutLoss(torch.nn.Module):
         known = torch.ones_like(labels, dtype=torch.bool)
         if self.ignore is not None:
             known = labels != self.ignore
-        counted = known.unsqueeze(-3) & _partners(known) & tensors.present(weights)
+        counted = known.unsqueeze(-3) & _partners(known) & torch_gbp.present(weights)
         same = (labels.unsqueeze(-3) == _partners(labels)).to(weights.dtype)
         weights = torch.where(counted, weights, 0)
         if self.objective == "marginals":
@@ -111,7 +111,7 @@ class TypicalCutLoss(torch.nn.Module):
 
     def _cross_entropy(self, weights: Tensor, same: Tensor, counted: Tensor) -> Tensor:
         # From log-odds, so that an edge which is sure and wrong still has a gradient.
-        log_odds = weights - tensors.heard(self._infer(weights)[1]).log() - math.log(self.q - 1)
+        log_odds = weights - torch_gbp.heard(self._infer(weights)[1]).log() - math.log(self.q - 1)
         return torch.nn.functional.binary_cross_entropy_with_logits(
             log_odds, same, counted.to(same.dtype), reduction="sum"
         )
@@ -119,16 +119,16 @@ class TypicalCutLoss(torch.nn.Module):
     def _surprise(self, weights: Tensor, same: Tensor) -> Tensor:
         with torch.no_grad():
             edges, messages = self._infer(weights)
-            slope = tensors.beliefs(edges, messages, self.q) - same
+            slope = torch_gbp.beliefs(edges, messages, self.q) - same
             value = (
-                tensors.log_partition(edges, messages, self.q) - (edges.log() * (1 - same)).sum()
+                torch_gbp.log_partition(edges, messages, self.q) - (edges.log() * (1 - same)).sum()
             )
         return value.to(weights.dtype) + ((weights - weights.detach()) * slope).sum()
 
-    def _infer(self, weights: Tensor) -> tuple[Tensor, tensors.Sides]:
+    def _infer(self, weights: Tensor) -> tuple[Tensor, torch_gbp.Sides]:
         fuse = weights.is_cuda if self.fuse is None else self.fuse
-        edges, messages = tensors.start(weights, self.q, fuse)
-        return edges, tensors.after_sweeps(edges, messages, self.q, self.sweeps, fuse)
+        edges, messages = torch_gbp.start(weights, self.q, fuse)
+        return edges, torch_gbp.after_sweeps(edges, messages, self.q, self.sweeps, fuse)
 
     def extra_repr(self) -> str:
         return f"objective={self.objective!r}, q={self.q}, sweeps={self.sweeps}"

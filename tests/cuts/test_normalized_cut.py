@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import typicalcut as tc
-from typicalcut.cuts.spectral import eigenpairs
+from typicalcut.cuts.spectral import lobpcg
 
 METHODS = ["k-way", "recursive"]
 PHOTO = tc.read_image(str(files("typicalcut") / "data" / "coffee.jpg"))
@@ -216,7 +216,7 @@ def test_threads_change_nothing(method):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_stopping_early_is_reported(method, monkeypatch):
-    monkeypatch.setattr(eigenpairs, "_MAX_ITERATIONS", 1)
+    monkeypatch.setattr(lobpcg, "_MAX_ITERATIONS", 1)
     result = tc.normalized_cut(GRAPHS["photo"], method=method)
     assert not result.converged and result.iterations == 1
 

@@ -13,7 +13,7 @@ from scipy import sparse
 import typicalcut as tc
 from typicalcut.core import partition
 from typicalcut.inference.cycles import cycle_correlations, list_triangles
-from typicalcut.inference.general import _short_cycles
+from typicalcut.inference.general_gbp import _short_cycles
 from typicalcut.inference.rules import series
 
 METHODS = ["exact", "mcmc", "gbp", "regions"]
@@ -80,7 +80,7 @@ def test_the_sampler_depends_only_on_its_seed(low):
     graph = random_grid((4, 4, 4), low=low)
 
     def run(**options):
-        return p_of(tc.typical_cut(graph, max_iterations=100, **options))
+        return p_of(tc.typical_cut(graph, method="mcmc", max_iterations=100, **options))
 
     assert np.array_equal(run(workers=1), run(workers=3))
     assert np.array_equal(run(rng=5), run(rng=np.random.default_rng(5)))

@@ -13,7 +13,7 @@ from scipy.special import logsumexp
 
 import typicalcut as tc
 from typicalcut.cli.main import main
-from typicalcut.paper import ascent, basis, likelihood, samples
+from typicalcut.paper import basis, bfgs, likelihood, samples
 from typicalcut.training.examples import as_examples
 
 Q = likelihood.Q
@@ -35,14 +35,14 @@ def enumerated(graph, workers):
 def test_the_gradient_is_that_of_the_exact_likelihood(shape, expectation):
     rng = np.random.default_rng(0)
     image, people = rng.random((*shape, 3)), list(rng.integers(3, size=(2, *shape)))
-    cues = basis.named_cues(["channels"], [], 3)
-    (sample,) = samples.make_samples(as_examples(image, people, None, "auto"), cues, (1, 1), 1)
+    functions = basis.named_basis(["channels"], [], 3)
+    (sample,) = samples.make_samples(as_examples(image, people, None, "auto"), functions, (1, 1), 1)
     states = np.array(list(itertools.product(range(Q), repeat=people[0].size)))
 
     def log_likelihood(alpha):
         graph = sample.graph(alpha)
         first, second, _ = graph.edges()
-        weights = alpha @ sample.cues[:, graph.present()].astype(float)
+        weights = alpha @ sample.basis[:, graph.present()].astype(float)
         cuts = [(labels.flat[first] != labels.flat[second]) @ weights for labels in people]
         return -np.mean(cuts) - logsumexp(-((states[:, first] != states[:, second]) @ weights))
 
@@ -83,13 +83,13 @@ def test_the_ascent_finds_the_top_whatever_its_first_guess_at_the_curvature(seed
     rng = np.random.default_rng(seed)
     root, top = rng.normal(size=(8, 4)), rng.normal(size=4) * 10
     guess = np.diag(10 ** rng.uniform(-2, 2, 4))
-    summit = ascent.ascend(lambda x: root.T @ root @ (top - x), np.zeros(4), guess, 1e-9, id)
-    assert summit.converged
-    np.testing.assert_allclose(summit.position, top, atol=1e-3)
+    optimum = bfgs.maximize(lambda x: root.T @ root @ (top - x), np.zeros(4), guess, 1e-9, id)
+    assert optimum.converged
+    np.testing.assert_allclose(optimum.position, top, atol=1e-3)
 
 
 def test_an_ascent_that_is_cut_short_says_so(monkeypatch):
-    monkeypatch.setattr(ascent, "_MAX_STEPS", 1)
+    monkeypatch.setattr(bfgs, "_MAX_STEPS", 1)
     model = learn(*shadow_scene(0)[:2], basis="channels")
     assert not model.converged
     assert "not converged" in repr(model)
@@ -168,7 +168,7 @@ def test_a_large_set_is_learned_from_tiles(monkeypatch):
     monkeypatch.setitem(samples._TILE_SIDE, 2, 32)
     image, truth, _ = shadow_scene(0, shape=(120, 130))
     examples = as_examples(image, truth, None, "auto")
-    tiles = samples.make_samples(examples, basis.named_cues([], [], 3), (1, 1), 1)
+    tiles = samples.make_samples(examples, basis.named_basis([], [], 3), (1, 1), 1)
     assert 4000 < sum(tile.labellings[0].size for tile in tiles) <= 5000
     assert covering(learn(image, truth), *shadow_scene(3)[:2]) >= 0.95
 

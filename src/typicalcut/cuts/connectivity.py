@@ -1,4 +1,13 @@
-"""Two proofs that no cut lighter than a bound parts certain nodes: by scanning, and by flows."""
+"""Find nodes that no cut lighter than a bound can part, so that they may be contracted.
+
+One way is the maximum adjacency ordering, as in the Stoer-Wagner algorithm; the other is max-flow.
+
+References
+----------
+Nagamochi and Ibaraki, "Computing edge-connectivity in multigraphs and capacitated graphs", SIAM J.
+Discrete Mathematics, 1992.
+Stoer and Wagner, "A simple min-cut algorithm", Journal of the ACM, 1997.
+"""
 
 import heapq
 import math
@@ -32,7 +41,7 @@ def arcs_of(edges: Edges, size: int) -> Arcs:
 
 @kernel
 def scanned_groups(arcs: Arcs, bound: float) -> np.ndarray:
-    """Nagamochi and Ibaraki's scan, which always takes the node most attached to those before.
+    """Nagamochi and Ibaraki's scan, in maximum adjacency order.
 
     When an edge brings a node's attachment up to `bound`, no lighter cut holds that edge.
     """
@@ -86,7 +95,7 @@ def grown_core(arcs: Arcs, degrees: np.ndarray, bound: float) -> tuple[np.ndarra
     flow = _Flow(arcs.weights.repeat(2), np.zeros(size), marks, np.empty(size, np.uint32), queue)
     side = np.zeros(size, np.bool_)
     outside = size - _join(arcs, flow, np.argmax(degrees), attached, degrees, bound)
-    # Golden steps over the arcs scatter the core and take hubs early, so searches stay short.
+    # A golden-ratio stride over the arcs spreads the core and takes hubs early, for short searches.
     step, arc, search, work = int(0.618034 * n_arcs), 0, 0, 0
     while math.gcd(step, n_arcs) > 1:
         step += 1

@@ -1,4 +1,4 @@
-"""Join segments along their surest edges: to absorb specks, and to build a hierarchy."""
+"""Single linkage along the edges of highest p, to absorb small segments and build a hierarchy."""
 
 import numpy as np
 
@@ -31,7 +31,7 @@ def absorb(
     count, n_edges = len(sizes), len(p)
     table, parent = np.empty(count, np.int32), np.empty(count, np.int32)
     reset(table)
-    # A positive float's bits order as it does; the low half says which edge it was.
+    # Positive floats sort as their bits do; the low half says which edge it was.
     bits, best = p.view(np.uint32), np.empty(count, np.int64)
     while n_edges:
         for region in range(count):

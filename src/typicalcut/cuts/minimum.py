@@ -1,4 +1,12 @@
-"""The minimum cut: the lightest set of edges that parts a graph in two."""
+"""The global minimum cut: the lightest set of edges that parts a graph in two.
+
+References
+----------
+Padberg and Rinaldi, "An efficient algorithm for the minimum capacity cut problem", Mathematical
+Programming, 1990.
+Nagamochi and Ibaraki, "Computing edge-connectivity in multigraphs and capacitated graphs", SIAM J.
+Discrete Mathematics, 1992.
+"""
 
 from __future__ import annotations
 

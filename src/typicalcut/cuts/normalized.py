@@ -1,4 +1,9 @@
-"""The normalized cut: segments that are weakly tied to the rest, for their own weight."""
+"""The normalized cut: segments that are weakly tied to the rest, for their own weight.
+
+References
+----------
+Shi and Malik, "Normalized cuts and image segmentation", IEEE TPAMI, 2000.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +22,7 @@ from typicalcut.core.ncut import ncut_of_edges
 from typicalcut.core.result import Evidence, Segmentation
 from typicalcut.cuts.normalized_splits import Division, k_way, recursive
 from typicalcut.cuts.pieces import Part, laid_out, leading_pieces, whole_part
-from typicalcut.cuts.spectral.eigenpairs import Eigenpairs
+from typicalcut.cuts.spectral.lobpcg import Eigenpairs
 
 # The work of k-way grows with the square of the segments. On pictures and volumes the recursive
 # cut is as good, so it takes over sooner.

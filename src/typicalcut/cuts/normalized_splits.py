@@ -10,9 +10,9 @@ from typicalcut._numba.threads import run_all
 from typicalcut.core.capacity import require_memory
 from typicalcut.core.ncut import ncut_of_edges
 from typicalcut.cuts.pieces import Part, leading_pieces
-from typicalcut.cuts.spectral.eigenpairs import Eigenpairs, lowest_eigenpairs
+from typicalcut.cuts.spectral.coarsening import finest_level
 from typicalcut.cuts.spectral.kmeans import best_clusters
-from typicalcut.cuts.spectral.levels import finest_level
+from typicalcut.cuts.spectral.lobpcg import Eigenpairs, lowest_eigenpairs
 from typicalcut.cuts.spectral.threshold import best_threshold
 
 _BYTES_PER_ENTRY = 20  # of the eigenvectors, with the solver's working copies

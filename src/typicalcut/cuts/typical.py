@@ -1,4 +1,11 @@
-"""The typical cut: keep the edges whose ends are more often together than apart."""
+"""The typical cut: keep the edges whose ends are more often together than apart.
+
+References
+----------
+Blatt, Wiseman and Domany, "Superparamagnetic clustering of data", Physical Review Letters, 1996.
+Shental, Zomet, Hertz and Weiss, "Learning and inferring image segmentations using the GBP typical
+cut algorithm", ICCV 2003.
+"""
 
 from __future__ import annotations
 
@@ -16,10 +23,10 @@ from typicalcut.core.result import EdgeEvidence, Segmentation
 from typicalcut.cuts.linkage import single_linkage, typical_labels
 from typicalcut.inference.anchored import anchored
 from typicalcut.inference.exact import exact
-from typicalcut.inference.general import general_gbp
-from typicalcut.inference.grid import grid_gbp
+from typicalcut.inference.general_gbp import general_gbp
+from typicalcut.inference.grid_gbp import grid_gbp
+from typicalcut.inference.mcmc import sample
 from typicalcut.inference.result import Inference
-from typicalcut.inference.sampler import sample
 
 _SAMPLED_EDGES, _SAMPLED_SIGNED_NODES, _SAMPLED_LONG_NODES = 500_000, 2048, 128
 _SUMMED_NODES = 16  # Up to here, exact sums are no slower than sampling.
@@ -96,7 +103,7 @@ def typical_cut(
     if device != "cpu":
         if not (method == "gbp" and _is_plain_picture(graph)):
             raise ValueError("only 'gbp' on a 4-connected 2D grid runs on a GPU; leave out device")
-        from typicalcut.inference.tensors import tensor_gbp
+        from typicalcut.inference.torch_gbp import tensor_gbp
 
         inference = tensor_gbp(graph, temperature, q, max_iterations, device)
     elif method == "gbp" and _is_plain_picture(graph):
@@ -158,7 +165,7 @@ def _default_method(graph: Graph) -> str:
 
 
 def _default_min_size(graph: Graph, method: str) -> int:
-    """Networks give the voxels of a membrane no neighbour, which would make each a segment."""
+    """In predicted affinities a membrane's voxels repel everything, so each would be a segment."""
     if method == "regions" and isinstance(graph, GridGraph) and graph.repulsion:
         return min(_SPECK, nodes_kept(graph) // 512)
     return 1

@@ -25,7 +25,8 @@ from typicalcut.inference.rules import edge_ratios, parallel, same_segment, seri
 
 DEFAULT_SWEEPS = 200
 _TOLERANCE = 5e-4  # of the mean change in looseness
-_INVERSIONS = 3  # Two leave too much order near the transition, and one too little.
+# Fixed-point steps that take a message back out of a belief. Fewer bias p near the transition.
+_INVERSIONS = 3
 _TIGHTEST = np.float32(1e-30)
 
 
@@ -135,7 +136,7 @@ class _GridCorrelations(GridGraph):
 
 @helper
 def _ends(table: np.ndarray, at: int, tie: Any, q: float) -> tuple[Any, Any]:
-    """The looseness of each end without what the other sent it, which is worked out afresh."""
+    """The cavity beliefs: each end's looseness without the other's message, which is not stored."""
     a, b = load(table, at), load(table, table.shape[1] + at)
     without_a, without_b = a, b
     for _ in range(_INVERSIONS):

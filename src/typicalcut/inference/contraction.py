@@ -1,4 +1,4 @@
-"""Kernels that merge nodes into regions for as long as that lowers the cut."""
+"""Kernels that merge nodes into regions while that lowers the cut: greedy edge contraction."""
 
 import math
 from typing import NamedTuple
@@ -9,11 +9,11 @@ from typicalcut._numba.cache import kernel
 from typicalcut.core.labels import label_sizes, relabel
 from typicalcut.core.union_find import number_sets, pool_sizes, reset, unite
 
-ONE_EDGE, TOUCHING = 2, 1  # the parts of a tally
+ONE_EDGE, TOUCHING = 2, 1  # A tally is twice the edge count, plus 1 if the regions touch.
 _NEARLY = 0.9  # of the strongest pull on a region
-_TRICKLE = 0.03  # of the most merges in one round under the same hurdle
+_SLOW_SHARE = 0.03  # of the most merges in one round under the same threshold
 _GOLDEN = 0x9E3779B1
-_DOUBT = 2.0  # edges of weight 0 added to each mean, so that a few lucky edges count for less
+_PSEUDOCOUNT = 2.0  # edges of weight 0 added to each mean, so that a few lucky edges count for less
 
 
 class Contacts(NamedTuple):
@@ -94,22 +94,24 @@ def typical_attraction(contacts: Contacts) -> float:
 
 
 @kernel
-def contract(sizes: np.ndarray, contacts: Contacts, hurdles: np.ndarray, rounds: int) -> np.ndarray:
+def contract(
+    sizes: np.ndarray, contacts: Contacts, thresholds: np.ndarray, rounds: int
+) -> np.ndarray:
     """Each region's number after up to `rounds` rounds of merging. The arguments are used up.
 
     In a round, a region joins the larger neighbour that attracts it most, unless a smaller one
     attracts it more. As none joins two, a small doubtful region cannot bridge two large ones.
-    The sum of W / T must clear a hurdle that grows with the smaller region. Each row of `hurdles`
-    gives its rate and its ceiling, and the next row takes over when merging slows to a trickle.
+    The sum of W / T must clear a threshold that grows with the smaller region. Each row of
+    `thresholds` gives its rate and its ceiling, and the next takes over when few merges are left.
     """
     table, count, stage = np.arange(len(sizes), dtype=np.int32), len(sizes), 0
     most = 0
-    while rounds and stage < len(hurdles):
-        renamed = _choose_partners(sizes[:count], contacts, hurdles[stage])
+    while rounds and stage < len(thresholds):
+        renamed = _choose_partners(sizes[:count], contacts, thresholds[stage])
         count, rounds = number_sets(renamed), rounds - 1
         merged = len(renamed) - count
         most = max(most, merged)
-        if merged <= (_TRICKLE * most if stage + 1 < len(hurdles) else 0):
+        if merged <= (_SLOW_SHARE * most if stage + 1 < len(thresholds) else 0):
             stage, most = stage + 1, 0
         if not merged:
             continue
@@ -121,21 +123,25 @@ def contract(sizes: np.ndarray, contacts: Contacts, hurdles: np.ndarray, rounds:
 
 
 @kernel
-def _choose_partners(sizes: np.ndarray, contacts: Contacts, hurdle: np.ndarray) -> np.ndarray:
+def _choose_partners(sizes: np.ndarray, contacts: Contacts, threshold: np.ndarray) -> np.ndarray:
     first, second, sums, tallies = contacts
     best, offers = np.zeros(len(sizes), np.float32), np.zeros(len(sizes), np.int64)
-    ranks, hurdles = np.empty(len(sizes), np.int64), np.empty(len(sizes), np.float32)
+    ranks, thresholds = np.empty(len(sizes), np.int64), np.empty(len(sizes), np.float32)
     for region in range(len(sizes)):
-        # Scrambling the order of equals keeps chains of joins short.
+        # Breaking ties by a hash keeps chains of joins short.
         ranks[region] = np.int64(sizes[region]) << 32 | region * _GOLDEN & 0xFFFFFFFF
-        hurdles[region] = min(hurdle[0] * (math.sqrt(math.sqrt(sizes[region])) - 1), hurdle[1])
+        thresholds[region] = min(
+            threshold[0] * (math.sqrt(math.sqrt(sizes[region])) - 1), threshold[1]
+        )
     for row in range(len(first)):
         a, b = np.uint32(first[row]), np.uint32(second[row])
         lesser, greater = (a, b) if ranks[a] < ranks[b] else (b, a)
-        mean = (sums[row] - hurdles[lesser]) / np.float32(tallies[row] // ONE_EDGE + _DOUBT)
+        mean = (sums[row] - thresholds[lesser]) / np.float32(
+            tallies[row] // ONE_EDGE + _PSEUDOCOUNT
+        )
         pull = np.float32(max(mean, np.float32(0)) * np.float32(tallies[row] & TOUCHING))
         best[greater] = max(best[greater], pull)
-        # A positive float's bits order as it does.
+        # Positive floats sort as their bits do, so one max finds the pull and its partner.
         offers[lesser] = max(offers[lesser], np.int64(pull.view(np.int32)) << 32 | greater)
     parent = np.empty(len(sizes), np.int32)
     reset(parent)

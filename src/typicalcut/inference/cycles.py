@@ -1,4 +1,4 @@
-"""GBP on the short cycles of any graph, as kernels that other kernels can call.
+"""Generalized belief propagation on short cycles, as kernels that other kernels can call.
 
 A list of cycles is an int32 array with a row of edge numbers for each triangle or square.
 Each cycle sends each side the series of its other sides, raised to a `strength` up to 1.
@@ -98,7 +98,7 @@ def cycle_correlations(
 
 @kernel
 def blank_messages(cycles: np.ndarray) -> np.ndarray:
-    """Messages that say nothing, indexed `[block, side, cycle within the block]`."""
+    """Uniform messages, indexed `[block, side, cycle within the block]`."""
     return np.ones(((len(cycles) + _BLOCK - 1) // _BLOCK, cycles.shape[1], _BLOCK), np.float32)
 
 

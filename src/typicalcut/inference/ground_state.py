@@ -1,4 +1,4 @@
-"""Find the regions that a graph falls into when it is cold.
+"""An approximate ground state of the Potts model, by greedy edge contraction.
 
 Blocks of a grid are first merged into fragments on their own, which keeps the work in the cache.
 """
@@ -46,9 +46,11 @@ def find_regions(graph: Graph, temperature: float, q: int, workers: int) -> np.n
     contacts = _contacts(graph, short, temperature, regions, len(sizes))
     unit = min(typical_attraction(contacts), 2.0)
     # The last ceiling is where two regions on their own would have p = 1/2.
-    hurdles = [*((rate * unit, math.inf) for rate in _RATES), (unit, math.log(q - 1))]
+    thresholds = [*((rate * unit, math.inf) for rate in _RATES), (unit, math.log(q - 1))]
     relabel(
-        regions, contract(sizes, contacts, np.array(hurdles), graph.n_nodes + len(hurdles)), regions
+        regions,
+        contract(sizes, contacts, np.array(thresholds), graph.n_nodes + len(thresholds)),
+        regions,
     )
     del contacts
     for _ in range(_REFINEMENTS):
@@ -84,8 +86,8 @@ def _fragments(graph: GridGraph, short: list[int], temperature: float, workers: 
         tallies = np.full(len(weights), ONE_EDGE + TOUCHING, np.uint32)
         sizes = np.ones(piece.n_nodes, np.int32)
         contacts = Contacts(first, second, _couplings(weights, temperature), tallies)
-        hurdles = np.array([(_BLOCK_RATE * typical_attraction(contacts), math.inf)])
-        table = contract(sizes, contacts, hurdles, _BLOCK_ROUNDS)
+        thresholds = np.array([(_BLOCK_RATE * typical_attraction(contacts), math.inf)])
+        table = contract(sizes, contacts, thresholds, _BLOCK_ROUNDS)
         return table.reshape(piece.shape)
 
     for row in rows:

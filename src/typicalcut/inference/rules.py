@@ -52,7 +52,9 @@ def precise_couplings(weights: np.ndarray, temperature: float) -> np.ndarray:
     """W / T in float64. Strong edges keep their ratios, which decide between rival edges."""
     weakest = float(np.abs(weights).min(initial=np.inf, where=weights != 0))
     if weakest < np.inf:
-        temperature = max(temperature, weakest / _FROZEN)  # Any colder is the same.
+        temperature = max(
+            temperature, weakest / _FROZEN
+        )  # A lower temperature would change nothing.
     return clipped_couplings(weights.astype(np.float64, copy=False), temperature, _STRONGEST)
 
 

@@ -3,6 +3,11 @@
 A move bonds some of the attracting edges whose ends agree, and gives each cluster a new state.
 What the bonds have not used of the couplings, which includes all repulsion, weighs on that choice.
 An edge's tally is 1 inside a cluster, and otherwise the chance that its two clusters would agree.
+
+References
+----------
+Swendsen and Wang, "Nonuniversal critical dynamics in Monte Carlo simulations", Physical Review
+Letters, 1987.
 """
 
 import math
@@ -69,12 +74,12 @@ def _bond(
 def signed_sweeps(
     model: Potts,
     replicas: np.ndarray,
-    coldness: np.ndarray,
+    betas: np.ndarray,
     rng: np.random.Generator,
     sweeps: int,
     tally: np.ndarray,
 ) -> None:
-    """Move each replica with the couplings times its `coldness`, and let neighbours trade places.
+    """Parallel tempering: move each replica at its inverse temperature, then swap neighbours.
 
     Replica 0 is the one tallied. Bonds use all of each coupling, none of it, or a random part,
     in turn: whole clusters alone could never give up an attracting edge to escape a repelling one.
@@ -88,13 +93,13 @@ def signed_sweeps(
     for sweep in range(sweeps):
         share = (1.0, 0.0, math.exp(-depth * rng.random()))[sweep % 3]
         for rung in range(len(replicas)):
-            states, cold = replicas[rung], coldness[rung]
-            count = _bond(model, states, share * cold, rng, clusters)
+            states, beta = replicas[rung], betas[rung]
+            count = _bond(model, states, share * beta, rng, clusters)
             counted = tally[: 0 if rung else len(tally)]
-            _redraw(model, incident, states, clusters, count, share, cold, rng, counted)
+            _redraw(model, incident, states, clusters, count, share, beta, rng, counted)
             energies[rung] = _cut(model, states) if len(replicas) > 1 else 0.0
         for rung in range(sweep % 2, len(replicas) - 1, 2):
-            cost = (coldness[rung] - coldness[rung + 1]) * (energies[rung + 1] - energies[rung])
+            cost = (betas[rung] - betas[rung + 1]) * (energies[rung + 1] - energies[rung])
             if rng.standard_exponential() > cost:
                 colder, hotter = replicas[rung], replicas[rung + 1]
                 for node in range(len(colder)):
@@ -109,11 +114,11 @@ def _redraw(
     clusters: np.ndarray,
     count: int,
     share: float,
-    cold: float,
+    beta: float,
     rng: np.random.Generator,
     tally: np.ndarray,
 ) -> None:
-    """Draw each cluster's state given all the others. Each end adds half of an edge's tally."""
+    """A Gibbs sweep over the clusters' states. Each end adds half of an edge's tally."""
     starts, edges, neighbours = incident
     bounds, grouped = group_positions(count, clusters)
     odds = np.empty(model.q)
@@ -125,7 +130,7 @@ def _redraw(
             for slot in range(starts[grouped[member]], starts[grouped[member] + 1]):
                 other, coupling = np.uint32(neighbours[slot]), model.couplings[edges[slot]]
                 unused = min(coupling, (1 - share) * coupling) * (clusters[other] != cluster)
-                odds[np.uint32(states[other])] += cold * unused
+                odds[np.uint32(states[other])] += beta * unused
         chosen = _choose(odds, rng.random())
         for member in members:
             node = grouped[member]

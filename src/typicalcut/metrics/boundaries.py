@@ -1,4 +1,10 @@
-"""Counting the boundary pixels on which a result and several people agree."""
+"""Boundary precision and recall against several annotators, as in the BSDS benchmark.
+
+References
+----------
+Arbeláez, Maire, Fowlkes and Malik, "Contour detection and hierarchical image segmentation", IEEE
+TPAMI, 2011.
+"""
 
 import math
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Pairing as many pixels as possible, one to one, within a distance."""
+"""Maximum bipartite matching of pixels within a distance, by push-relabel."""
 
 from typing import NamedTuple
 
@@ -59,7 +59,7 @@ def _count_before(points: Points, position: int) -> int:
     word, bit = np.uint64(position) >> np.uint64(6), np.uint64(position & 63)
     bits = points.bits[word] & ~(~np.uint64(0) << bit)
     count = 0
-    while bits:  # The compiler turns this loop into one instruction.
+    while bits:  # The compiler turns this loop into one popcount instruction.
         bits &= bits - np.uint64(1)
         count += 1
     return points.before_word[word] + count

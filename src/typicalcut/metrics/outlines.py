@@ -1,4 +1,9 @@
-"""The boundary pixels of a labelling, drawn as the BSDS benchmark draws them."""
+"""The boundary pixels of a labelling, drawn as the BSDS benchmark draws them.
+
+References
+----------
+Guo and Hall, "Parallel thinning with two-subiteration algorithms", Communications of the ACM, 1989.
+"""
 
 import numpy as np
 

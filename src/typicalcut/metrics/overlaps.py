@@ -1,4 +1,11 @@
-"""The scores that depend only on how much each pair of segments overlaps."""
+"""Scores from the contingency table: covering, Rand index, variation of information and F1.
+
+References
+----------
+Arbeláez, Maire, Fowlkes and Malik, "Contour detection and hierarchical image segmentation", IEEE
+TPAMI, 2011.
+Meilă, "Comparing clusterings by the variation of information", COLT 2003.
+"""
 
 from collections.abc import Sequence
 
@@ -26,7 +33,10 @@ def _against_one(result: Runs, truth: Runs, background: int | None, ignore: int 
     sizes, backgrounds = (found_sizes, true_sizes), (found_background, true_background)
     best_iou, disagreeing, matched = _agreement(found, true, shared, *sizes, *backgrounds)
     area = shared.sum()
-    split, merge = _surprise(true_sizes[true], shared), _surprise(found_sizes[found], shared)
+    split, merge = (
+        _conditional_entropy(true_sizes[true], shared),
+        _conditional_entropy(found_sizes[found], shared),
+    )
 
     found_objects = np.arange(len(found_sizes)) != found_background
     true_objects = np.arange(len(true_sizes)) != true_background
@@ -40,8 +50,8 @@ def _against_one(result: Runs, truth: Runs, background: int | None, ignore: int 
     }
 
 
-def _surprise(sizes: np.ndarray, shared: np.ndarray) -> float:
-    """The sum of `shared * log2(sizes / shared)`. It uses up `sizes`."""
+def _conditional_entropy(sizes: np.ndarray, shared: np.ndarray) -> float:
+    """In bits times pixels: the sum of `shared * log2(sizes / shared)`. It overwrites `sizes`."""
     np.log2(np.divide(sizes, shared, out=sizes), out=sizes)
     return np.multiply(sizes, shared, out=sizes).sum()
 

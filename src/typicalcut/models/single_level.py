@@ -24,9 +24,9 @@ from typicalcut.models.model import (
 )
 from typicalcut.models.paper import area_of, cut_pixels, cut_to_count, speck_size
 from typicalcut.paper.basis import (
-    cue_planes,
+    basis_planes,
     function_name,
-    named_cues,
+    named_basis,
 )
 from typicalcut.paper.likelihood import Q
 from typicalcut.paper.operating import Operating, shifted
@@ -52,11 +52,13 @@ class SingleLevelModel(Model):
         self, picture: Image, options: Options, noise: float | None = None
     ) -> Segmentation:
         require_layout(picture, len(self.spacing), self.channels)
-        cues = named_cues(self.names, self.functions, self.channels)
-        alpha = shifted(np.array([self.alpha[cue.name] for cue in cues]), self.operating.repulsion)
+        terms = named_basis(self.names, self.functions, self.channels)
+        alpha = shifted(
+            np.array([self.alpha[term.name] for term in terms]), self.operating.repulsion
+        )
         weights = np.zeros((len(picture.shape), *picture.shape), np.float32)
-        every_cue = cue_planes(cues, picture, picture.spacing or self.spacing, noise)
-        for weight, planes in zip(alpha.tolist(), every_cue, strict=True):
+        every_function = basis_planes(terms, picture, picture.spacing or self.spacing, noise)
+        for weight, planes in zip(alpha.tolist(), every_function, strict=True):
             weights += np.multiply(planes, weight, out=planes)
         graph = GridGraph(weights, axis_offsets(len(weights)), picture.mask)
         if options.min_size is None:
@@ -92,7 +94,7 @@ class SingleLevelModel(Model):
         own = _matching(field(fields, "functions", list), functions)
         alpha, wanted = (
             field(fields, "alpha", dict),
-            [c.name for c in named_cues(names, own, channels)],
+            [c.name for c in named_basis(names, own, channels)],
         )
         if set(alpha) != set(wanted):
             raise ValueError("it is damaged: 'alpha' does not have one entry per basis function")

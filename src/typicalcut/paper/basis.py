@@ -15,11 +15,11 @@ from typicalcut.core.graph import Graph
 from typicalcut.core.image import Image
 from typicalcut.paper.views import Change, Views
 
-# A cue is half on at each of these sizes, in percent, so that their sum can take many shapes.
+# A soft step reaches 1/2 at each of these changes, in percent, so their sum can take many shapes.
 _CHROMATICITY_KNEES = (2, 8, 32)
 _BRIGHTNESS_KNEES = (4, 16, 64)
 _TEXTURE_SIGMA = 4.0
-# Plain brightness steps at objects and shadows alike, so cues that tell which it was go first.
+# Brightness steps at objects and shadows alike, so its weights get a tighter prior.
 _AMBIGUOUS = 4.0
 _LARGEST = 1e15  # Sums of squares must fit in float32.
 
@@ -27,12 +27,12 @@ View = Callable[[Views], np.ndarray]
 Step = Callable[[Change, int], np.ndarray]
 
 
-class Cue(NamedTuple):
+class BasisFunction(NamedTuple):
     """One basis function. `measure` gives an array per axis, as `Graph.from_grid` takes them."""
 
     name: str
     measure: Callable[[Views], Sequence[Any]]
-    reluctance: float = 1.0  # multiplies the precision of its weight's prior
+    prior_precision: float = 1.0  # of its weight, relative to the others'
 
 
 def _constant(views: Views) -> list[float]:
@@ -80,21 +80,32 @@ def _texture(views: Views) -> list[np.ndarray]:
     return [step * views.blurred(step, _TEXTURE_SIGMA) for step in steps]
 
 
-def _per_channel(name: str, view: View, channels: int) -> list[Cue]:
-    return [Cue(f"{name} {c}", partial(_channel_step, view, c)) for c in range(channels)]
+def _per_channel(name: str, view: View, channels: int) -> list[BasisFunction]:
+    return [BasisFunction(f"{name} {c}", partial(_channel_step, view, c)) for c in range(channels)]
 
 
-def _per_knee(name: str, step: Step, knees: tuple[int, ...], reluctance: float = 1.0) -> list[Cue]:
-    return [Cue(f"{name} {knee}%", partial(_near, step, knee), reluctance) for knee in knees]
+def _per_knee(
+    name: str, step: Step, knees: tuple[int, ...], prior_precision: float = 1.0
+) -> list[BasisFunction]:
+    return [
+        BasisFunction(f"{name} {knee}%", partial(_near, step, knee), prior_precision)
+        for knee in knees
+    ]
 
 
-def _context(channels: int) -> list[Cue]:
-    colour = [Cue("wide chromaticity", partial(_wide, _chromaticity, 8))] if channels > 1 else []
-    brightness = Cue("wide log-brightness", partial(_wide, _log_brightness, 32), _AMBIGUOUS)
-    return [*colour, brightness, Cue("texture", _texture, _AMBIGUOUS)]
+def _context(channels: int) -> list[BasisFunction]:
+    colour = (
+        [BasisFunction("wide chromaticity", partial(_wide, _chromaticity, 8))]
+        if channels > 1
+        else []
+    )
+    brightness = BasisFunction(
+        "wide log-brightness", partial(_wide, _log_brightness, 32), _AMBIGUOUS
+    )
+    return [*colour, brightness, BasisFunction("texture", _texture, _AMBIGUOUS)]
 
 
-_FAMILIES: dict[str, Callable[[int], list[Cue]]] = {
+_FAMILIES: dict[str, Callable[[int], list[BasisFunction]]] = {
     "channels": partial(_per_channel, "channel", lambda views: views.raw),
     "saturated": partial(_per_channel, "saturated", lambda views: views.saturated),
     "chromaticity": lambda _: _per_knee("chromaticity", _chromaticity, _CHROMATICITY_KNEES),
@@ -109,23 +120,23 @@ _NEED_COLOUR = ("saturated", "chromaticity", "shading")
 NAMES = ("color", *_FAMILIES)
 
 
-def named_cues(
+def named_basis(
     names: Sequence[str], functions: Sequence[Callable[..., Any]], channels: int
-) -> list[Cue]:
-    """The built-in cues, and then the user's, with namesakes numbered."""
-    cues = _built_in_cues(names, channels)
+) -> list[BasisFunction]:
+    """The built-in basis functions, and then the user's, with namesakes numbered."""
+    basis = _built_in_basis(names, channels)
     for function in functions:
         name = plain = function_name(function)
-        taken, number = {cue.name for cue in cues}, 1
+        taken, number = {earlier.name for earlier in basis}, 1
         while name in taken:
             number += 1
             name = f"{plain} ({number})"
-        cues.append(Cue(name, partial(_call_user, name, function)))
-    return cues
+        basis.append(BasisFunction(name, partial(_call_user, name, function)))
+    return basis
 
 
-def _built_in_cues(names: Sequence[str], channels: int) -> list[Cue]:
-    """The constant, and the cues that `names` stand for, each once."""
+def _built_in_basis(names: Sequence[str], channels: int) -> list[BasisFunction]:
+    """The constant, and the basis functions that `names` stand for, each once."""
     families: list[str] = []
     for name in names:
         if name not in NAMES:
@@ -136,8 +147,10 @@ def _built_in_cues(names: Sequence[str], channels: int) -> list[Cue]:
             families += [one for one in _COLOR if channels > 1 or one not in _NEED_COLOUR]
         else:
             families.append(name)
-    cues = [cue for family in dict.fromkeys(families) for cue in _FAMILIES[family](channels)]
-    return [Cue("constant", _constant), *cues]
+    basis = [
+        function for family in dict.fromkeys(families) for function in _FAMILIES[family](channels)
+    ]
+    return [BasisFunction("constant", _constant), *basis]
 
 
 def function_name(function: Callable[..., Any]) -> str:
@@ -171,18 +184,23 @@ def _call_user(name: str, function: Callable[..., Any], views: Views) -> list[np
     return steps
 
 
-def cue_planes(
-    cues: Sequence[Cue], picture: Image, spacing: Sequence[float], noise: float | None = None
+def basis_planes(
+    basis: Sequence[BasisFunction],
+    picture: Image,
+    spacing: Sequence[float],
+    noise: float | None = None,
 ) -> Iterator[np.ndarray]:
-    """Each cue in turn as the planes of a `GridGraph`, divided by the distance of the ends."""
+    """Each function in turn as the planes of a `GridGraph`, divided by the edges' lengths."""
     views, ndim = Views(picture, spacing, noise), len(picture.shape)
     absent = ~edges_present(picture.shape, axis_offsets(ndim), picture.mask)
-    for cue in cues:
+    for function in basis:
         planes = np.zeros(absent.shape, np.float32)
-        for axis, values in enumerate(cue.measure(views)):
+        for axis, values in enumerate(function.measure(views)):
             with np.errstate(over="ignore"):
                 planes[axis][views.ends[axis][0]] = values / spacing[axis]
         np.copyto(planes, 0, where=absent)
         if not -_LARGEST < planes.min() <= planes.max() < _LARGEST:
-            raise ValueError(f"the basis function {cue.name} gave NaN, infinite or huge values")
+            raise ValueError(
+                f"the basis function {function.name} gave NaN, infinite or huge values"
+            )
         yield planes

@@ -1,4 +1,4 @@
-"""The paper's equation 9: choose α so that expected cuts equal labelled cuts, cue by cue."""
+"""The paper's equation 9: maximum likelihood α, at which expected cuts equal labelled cuts."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -10,7 +10,7 @@ from typicalcut.core.graph import GridGraph
 from typicalcut.core.wording import Report
 from typicalcut.cuts.typical import typical_cut
 from typicalcut.inference.rules import edge_ratios, same_segment
-from typicalcut.paper.ascent import Summit, ascend
+from typicalcut.paper.bfgs import Optimum, maximize
 from typicalcut.paper.samples import Sample
 
 Q = 6
@@ -25,10 +25,10 @@ Expectation = Callable[[GridGraph, int], np.ndarray]
 
 def fit(
     samples: Sequence[Sample],
-    reluctances: Sequence[float],
+    prior_precisions: Sequence[float],
     workers: int,
     report: Report,
-) -> Summit:
+) -> Optimum:
     """The most probable α, under a Gaussian prior.
 
     Where regions are ordered, GBP is certain: an α that barely gets them right has no gradient,
@@ -45,15 +45,15 @@ def fit(
         )
     if not n_kept:
         raise ValueError("no two neighbours share a label; are the images and labels swapped?")
-    # The mean product of each two cues, over the edges that people kept and over those they cut.
+    # The mean product of each two basis functions, over the kept edges and over the cut ones.
     kept, cut = np.sum(run_all(_products, samples, workers), axis=0) / [[[n_kept]], [[n_cut]]]
-    # The prior is in units of each cue's size, so it does not matter how a cue is scaled.
+    # The prior is in units of each basis function's size, so that its scale does not matter.
     sizes = np.maximum(kept.diagonal(), cut.diagonal())
-    unit = np.diag(np.where(sizes > 0, sizes, 1) * reluctances)
+    unit = np.diag(np.where(sizes > 0, sizes, 1) * prior_precisions)
     curvature = (kept + cut) / 2 * n_cut * n_kept / (n_cut + n_kept)
     tolerance = max(_LEAST_GAIN, _GAIN_PER_EDGE * (n_cut + n_kept))
 
-    def climb(stage: str, expectation: Expectation, centre: np.ndarray, prior: float) -> Summit:
+    def optimize(stage: str, expectation: Expectation, centre: np.ndarray, prior: float) -> Optimum:
         def gradient(alpha: np.ndarray) -> np.ndarray:
             pull = prior * unit.diagonal() * (alpha - centre)
             return likelihood_gradient(samples, alpha, expectation, workers) - pull
@@ -61,11 +61,11 @@ def fit(
         def on_step(step: int) -> None:
             report(f"{stage}: step {step}")
 
-        return ascend(gradient, centre, curvature + prior * unit, tolerance, on_step)
+        return maximize(gradient, centre, curvature + prior * unit, tolerance, on_step)
 
-    local = climb("fitting each edge alone", _unconnected, np.zeros(len(sizes)), 1.0)
+    local = optimize("fitting each edge alone", _unconnected, np.zeros(len(sizes)), 1.0)
     prior = _PRIOR_GROWTH * math.sqrt(n_cut)
-    return climb("maximising the likelihood", _inferred, local.position, prior)
+    return optimize("maximising the likelihood", _inferred, local.position, prior)
 
 
 def likelihood_gradient(
@@ -75,7 +75,7 @@ def likelihood_gradient(
 
     def one(sample: Sample) -> np.ndarray:
         p = expectation(sample.graph(alpha), max(1, workers // len(samples)))
-        return _weighted_sums(sample.cues, sample.kept * (1 - p) - sample.cut * p)
+        return _weighted_sums(sample.basis, sample.kept * (1 - p) - sample.cut * p)
 
     return np.sum(run_all(one, samples, workers), axis=0)
 
@@ -94,10 +94,13 @@ def _unconnected(graph: GridGraph, workers: int) -> np.ndarray:
 
 def _products(sample: Sample) -> list[list[np.ndarray]]:
     shares = (sample.kept, sample.cut)
-    return [[_weighted_sums(sample.cues, cue * share) for cue in sample.cues] for share in shares]
+    return [
+        [_weighted_sums(sample.basis, function * share) for function in sample.basis]
+        for share in shares
+    ]
 
 
-def _weighted_sums(cues: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Each cue times `weights`, summed in float32 along rows and in float64 beyond."""
-    rows = np.einsum("k...x,...x->k...", cues, weights)
-    return rows.reshape(len(cues), -1).sum(axis=1, dtype=np.float64)
+def _weighted_sums(basis: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each basis function times `weights`, summed in float32 along rows and in float64 beyond."""
+    rows = np.einsum("k...x,...x->k...", basis, weights)
+    return rows.reshape(len(basis), -1).sum(axis=1, dtype=np.float64)

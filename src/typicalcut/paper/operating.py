@@ -1,6 +1,6 @@
 """Choose how to cut with learned weights, which the paper leaves to be set by hand.
 
-The most likely α gives honest odds for each edge. But one weak edge joins two segments, so at
+The most likely α gives calibrated odds for each edge. But one weak edge joins two segments, so at
 those odds contours leak. Subtracting a repulsion from every weight seals them.
 """
 
@@ -33,7 +33,7 @@ class Operating(NamedTuple):
 
 
 def shifted(alpha: np.ndarray, repulsion: float) -> np.ndarray:
-    """α with the repulsion taken from the weight of the constant, which is the first cue."""
+    """α with the repulsion taken from the weight of the constant, the first basis function."""
     return np.append(alpha[0] - repulsion, alpha[1:])
 
 
@@ -85,8 +85,8 @@ def _typical_weights(samples: Sequence[Sample], alpha: np.ndarray) -> tuple[floa
 
 
 def _nearness(sample: Sample) -> np.ndarray:
-    """The constant cue, which is below 1 along an axis of wide spacing."""
-    return np.where(sample.cues[0] > 0, sample.cues[0], 1)
+    """The constant basis function, which is below 1 along an axis of wide spacing."""
+    return np.where(sample.basis[0] > 0, sample.basis[0], 1)
 
 
 def _pieces(labels: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Labelled pictures as the learner sees them: cues and votes for every edge."""
+"""Training samples: the basis functions and the annotators' votes at every edge."""
 
 import itertools
 import math
@@ -11,7 +11,7 @@ from typicalcut._numba.threads import run_all, spans
 from typicalcut.core.edges import axis_offsets, ends
 from typicalcut.core.graph import GridGraph
 from typicalcut.core.image import Image
-from typicalcut.paper.basis import Cue, cue_planes
+from typicalcut.paper.basis import BasisFunction, basis_planes
 
 # By the number of axes. Beyond this many pixels, learning uses a spread of tiles.
 _MAX_PIXELS = {2: 1 << 21, 3: 1 << 17}
@@ -23,7 +23,7 @@ Window = tuple[slice, ...]
 class Sample(NamedTuple):
     """A picture or a tile. Edges are held as the planes of a `GridGraph`."""
 
-    cues: np.ndarray  # float32, a set of planes per basis function
+    basis: np.ndarray  # float32, a set of planes per basis function
     kept: np.ndarray  # float32, the share of people who gave both ends one label
     cut: np.ndarray  # float32, the share who did not; both are 0 if nobody labelled the edge
     labellings: list[np.ndarray]  # negative where unlabelled
@@ -31,7 +31,7 @@ class Sample(NamedTuple):
 
     def weights(self, alpha: np.ndarray) -> np.ndarray:
         # Not BLAS, whose sums depend on its number of threads.
-        return np.einsum("k...,k->...", self.cues, alpha.astype(np.float32))
+        return np.einsum("k...,k->...", self.basis, alpha.astype(np.float32))
 
     def graph(self, alpha: np.ndarray) -> GridGraph:
         return GridGraph(self.weights(alpha), axis_offsets(len(self.kept)), self.mask)
@@ -39,7 +39,7 @@ class Sample(NamedTuple):
 
 def make_samples(
     examples: Sequence[tuple[Image, list[np.ndarray]]],
-    cues: Sequence[Cue],
+    basis: Sequence[BasisFunction],
     spacing: Sequence[float],
     workers: int,
 ) -> list[Sample]:
@@ -47,7 +47,7 @@ def make_samples(
         index, windows = job
         picture, labellings = examples[index]
         found: list[list[np.ndarray]] = [[] for _ in windows]
-        for planes in cue_planes(cues, picture, spacing):
+        for planes in basis_planes(basis, picture, spacing):
             for tile, window in zip(found, windows, strict=True):
                 tile.append(_cropped(planes, window))
         samples = []
@@ -86,7 +86,7 @@ def _choose_windows(examples: Sequence[list[np.ndarray]]) -> list[tuple[int, Win
 
 
 def _spread(tiles: list[tuple[int, Window]]) -> list[tuple[int, Window]]:
-    """An order whose every beginning draws evenly on the whole list."""
+    """A low-discrepancy order, so that any prefix samples the whole list evenly."""
     golden = np.arange(len(tiles)) * 0.6180339887498949 % 1
     return [tiles[at] for at in np.argsort(golden)]
 

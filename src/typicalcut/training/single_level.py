@@ -6,7 +6,7 @@ from typing import Any
 from typicalcut.core.checks import relative_spacing
 from typicalcut.core.wording import Report
 from typicalcut.models.single_level import SingleLevelModel
-from typicalcut.paper.basis import named_cues
+from typicalcut.paper.basis import named_basis
 from typicalcut.paper.likelihood import fit
 from typicalcut.paper.operating import choose_operating
 from typicalcut.paper.samples import make_samples
@@ -29,15 +29,17 @@ def learn_single_level(
     functions = tuple(item for item in items if callable(item))
     picture = examples[0].picture
     channels, spacing = picture.pixels.shape[-1], relative_spacing(spacing, len(picture.shape))
-    cues = named_cues(names, functions, channels)
+    terms = named_basis(names, functions, channels)
 
     report("measuring the basis functions")
     # A user's function need not be safe to call from two threads.
-    samples = make_samples(examples, cues, spacing, 1 if functions else workers)
-    alpha, converged, steps = fit(samples, [cue.reluctance for cue in cues], workers, report)
+    samples = make_samples(examples, terms, spacing, 1 if functions else workers)
+    alpha, converged, steps = fit(
+        samples, [term.prior_precision for term in terms], workers, report
+    )
     operating, covering = choose_operating(samples, alpha, workers, report)
     return SingleLevelModel(
-        alpha={cue.name: weight for cue, weight in zip(cues, alpha.tolist(), strict=True)},
+        alpha={term.name: weight for term, weight in zip(terms, alpha.tolist(), strict=True)},
         converged=converged,
         iterations=steps,
         training_covering=covering,

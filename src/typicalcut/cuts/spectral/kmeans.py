@@ -1,6 +1,10 @@
 """Weighted k-means. Points are the columns of a float32 array of shape (dimensions, points).
 
 Kernels take them as tiles, each of which stays in the cache while it meets every centre.
+
+References
+----------
+Arthur and Vassilvitskii, "k-means++: the advantages of careful seeding", SODA 2007.
 """
 
 from collections.abc import Callable
@@ -32,7 +36,7 @@ def best_clusters(
     tiles, sample = _tiled(points), _tiled(sample)
 
     def run(chances: np.ndarray) -> tuple[float, np.ndarray]:
-        centres = _settle(sample, shares, _spread(sample, shares, chances))
+        centres = _lloyd(sample, shares, _kmeans_plus_plus(sample, shares, chances))
         labels = _clusters(tiles, len(weights), centres)
         return cost(labels), labels
 
@@ -42,7 +46,7 @@ def best_clusters(
 def _sample(
     points: np.ndarray, weights: np.ndarray, size: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Points drawn by weight and by distance from the mean at 0, so that far specks are seen."""
+    """A coreset: points drawn by weight and by distance from the mean, so outliers are seen."""
     if len(weights) <= 2 * size:
         return points, weights
     chances = weights * (len(points) + np.einsum("ij,ij->j", points, points)).astype(np.float64)
@@ -63,7 +67,7 @@ def _tiled(points: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _spread(tiles: np.ndarray, weights: np.ndarray, draws: np.ndarray) -> np.ndarray:
+def _kmeans_plus_plus(tiles: np.ndarray, weights: np.ndarray, draws: np.ndarray) -> np.ndarray:
     """Greedy k-means++: each centre is the best of a few points drawn far from the earlier ones."""
     size, dimensions = len(weights), tiles.shape[1]
     centres = np.empty((len(draws), dimensions), np.float32)
@@ -98,7 +102,7 @@ def _spread(tiles: np.ndarray, weights: np.ndarray, draws: np.ndarray) -> np.nda
 
 
 @kernel
-def _settle(tiles: np.ndarray, weights: np.ndarray, centres: np.ndarray) -> np.ndarray:
+def _lloyd(tiles: np.ndarray, weights: np.ndarray, centres: np.ndarray) -> np.ndarray:
     """Lloyd's steps on `centres`, in place, until at most one point in a thousand moves."""
     before, dimensions = np.full(len(weights), -1, np.int32), tiles.shape[1]
     for _ in range(_MAX_STEPS):

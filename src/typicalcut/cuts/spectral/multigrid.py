@@ -1,11 +1,17 @@
-"""Rough solutions of (D - W + shift × masses) x = b, by Notay's K-cycle on grouped nodes."""
+"""Precondition (D - W + shift × masses) x = b by algebraic multigrid, with a K-cycle.
+
+References
+----------
+Notay and Vassilevski, "Recursive Krylov-based multigrid cycles", Numerical Linear Algebra with
+Applications, 2008.
+"""
 
 import numpy as np
 
 from typicalcut._numba.cache import kernel
 from typicalcut._numba.memory import aligned_floats
 from typicalcut._numba.simd import LANES, load, store
-from typicalcut.cuts.spectral.levels import Level, coarsened, laplacian_row
+from typicalcut.cuts.spectral.coarsening import Level, coarsened, laplacian_row
 
 COARSEST = 160
 
@@ -17,7 +23,7 @@ def dense_eigenpairs(level: Level) -> tuple[np.ndarray, np.ndarray]:
     np.subtract.at(laplacian, (rows, level.neighbours), level.weights)
     np.fill_diagonal(laplacian, -laplacian.sum(axis=1))
     roots = np.sqrt(level.masses, dtype=np.float64)
-    # Lifting the constant above the rest, which end at 2, parts it from other values near 0.
+    # Deflation: the constant's eigenvalue goes above the rest, which end at 2, away from 0.
     lift = 3 * np.outer(roots, roots) / (roots @ roots)
     values, vectors = np.linalg.eigh(laplacian / np.outer(roots, roots) + lift)
     return np.maximum(values[:-1], 0), vectors[:, :-1] / roots[:, None]
@@ -93,7 +99,7 @@ def _sweep_back(
 def _step(
     level: Level, shift: float, x: np.ndarray, pushed: np.ndarray, b: np.ndarray
 ) -> np.ndarray:
-    """Give `x` its best length, put A x in `pushed` and take it from `b`. Returns x A x."""
+    """An exact line search along `x`. A x goes in `pushed` and out of `b`. Returns x A x."""
     sums = np.zeros((3, LANES), np.float32)
     energy = gain = load(sums, 0)
     for node in range(len(x)):

@@ -7,7 +7,7 @@ import numpy as np
 
 from typicalcut._numba.cache import helper, kernel
 from typicalcut._numba.simd import LANES, load, store
-from typicalcut.cuts.spectral.levels import Level, laplacian_row
+from typicalcut.cuts.spectral.coarsening import Level, laplacian_row
 
 _ROWS = 64  # float32 sums stay this short
 

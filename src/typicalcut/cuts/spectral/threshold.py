@@ -4,8 +4,8 @@ import numpy as np
 
 from typicalcut._numba.cache import kernel
 from typicalcut.core.hierarchy import rising_order
-from typicalcut.cuts.spectral.eigenpairs import TOLERANCE, Eigenpairs
-from typicalcut.cuts.spectral.levels import Level
+from typicalcut.cuts.spectral.coarsening import Level
+from typicalcut.cuts.spectral.lobpcg import TOLERANCE, Eigenpairs
 
 _ANGLES = 8
 _HALVINGS = 7

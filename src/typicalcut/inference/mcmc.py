@@ -37,20 +37,20 @@ def sample(
         first, second, size = numbers[first], numbers[second], int(numbers[-1]) + 1
     model = Potts(first, second, precise_couplings(weights, temperature), q)
     del weights
-    coldness = _ladder(model, size)
-    visits = (len(first) + size) * len(coldness)
+    betas = _tempering_ladder(model, size)
+    visits = (len(first) + size) * len(betas)
     limit = max_iterations or min(max(_BUDGET // visits, _LONG_RUN), _MOST_SWEEPS)
     # Near a first-order transition, chains that began in order and in disorder disagree until
-    # both have forgotten that. Order melts far sooner than it forms, so short runs start there.
+    # both have forgotten that. Order melts faster than it forms, so short runs start ordered.
     starts = [True, False, True, False] if limit >= _LONG_RUN else [True, True]
     chains = [
-        _Chain(model, size, coldness, ordered, np.random.default_rng(seed))
+        _Chain(model, size, betas, ordered, np.random.default_rng(seed))
         for ordered, seed in zip(starts, rng.integers(2**63, size=len(starts)), strict=True)
     ]
-    # Larger graphs aim less high, and their worst edge is further from the typical one.
+    # Larger graphs get a looser target, as their worst edge is further from the typical one.
     aim = np.clip(_FINEST * (len(first) / 100) ** 0.6, _FINEST, _ROUGHEST)
     # Tempered chains may all miss a rare ground state for thousands of sweeps.
-    earliest = limit // 4 if len(coldness) > 1 else 0
+    earliest = limit // 4 if len(betas) > 1 else 0
     # Each stage is three times as long as all before it, which serve as its burn-in.
     done, converged = 0, False
     for stop in sorted({limit // 4**stage for stage in range(5)} - {0}):
@@ -79,28 +79,26 @@ def _standard_errors(chains: list["_Chain"], sweeps: int) -> tuple[float, float]
     return math.sqrt(variances.mean()), math.sqrt(variances.max())
 
 
-def _ladder(model: Potts, size: int) -> np.ndarray:
-    """Factors on the couplings, from 1 down to where no edge can trap a chain."""
+def _tempering_ladder(model: Potts, size: int) -> np.ndarray:
+    """Inverse temperatures for parallel tempering, from 1 down to where no edge traps a chain."""
     if model.couplings.min() >= 0 or size > _TEMPERED_NODES:
         return np.ones(1)
     depth = math.log(max(1.0, np.abs(model.couplings).max()))
-    spacing = math.log(1 + 3 / math.sqrt(size))  # Larger graphs trade only with nearer rungs.
+    spacing = math.log(1 + 3 / math.sqrt(size))  # Swaps in larger graphs need closer rungs.
     return np.exp(np.linspace(0, -depth, min(math.ceil(depth / spacing) + 1, _MOST_REPLICAS)))
 
 
 class _Chain:
     def __init__(
-        self, model: Potts, size: int, coldness: np.ndarray, ordered: bool, rng: np.random.Generator
+        self, model: Potts, size: int, betas: np.ndarray, ordered: bool, rng: np.random.Generator
     ) -> None:
-        self.model, self.coldness, self.rng = model, coldness, rng
+        self.model, self.betas, self.rng = model, betas, rng
         self.signed = model.couplings.min() < 0
-        self.replicas = rng.integers(
-            1 if ordered else model.q, size=(len(coldness), size), dtype="i4"
-        )
+        self.replicas = rng.integers(1 if ordered else model.q, size=(len(betas), size), dtype="i4")
         self.tally = np.zeros(len(model.first))
 
     def advance(self, sweeps: int) -> None:
         if self.signed:
-            signed_sweeps(self.model, self.replicas, self.coldness, self.rng, sweeps, self.tally)
+            signed_sweeps(self.model, self.replicas, self.betas, self.rng, sweeps, self.tally)
         else:
             attracting_sweeps(self.model, self.replicas[0], self.rng, sweeps, self.tally)

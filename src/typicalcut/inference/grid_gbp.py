@@ -1,7 +1,13 @@
-"""The paper's GBP on a 2D grid, shared between threads.
+"""Generalized belief propagation (GBP) on a 2D grid, as in the paper, shared between threads.
 
 The grid is split into bands of rows. Each band carries copies of its neighbours' nearest rows,
 enough to run a round of sweeps alone, so the result is the same however the grid is split.
+
+References
+----------
+Shental, Zomet, Hertz and Weiss, "Learning and inferring image segmentations using the GBP typical
+cut algorithm", ICCV 2003.
+Yedidia, Freeman and Weiss, "Generalized belief propagation", NIPS 2000.
 """
 
 import math
@@ -15,15 +21,15 @@ from typicalcut._numba.threads import run_all, spans
 from typicalcut.core.capacity import require_memory
 from typicalcut.core.checks import IN_TILES
 from typicalcut.core.graph import GridGraph
-from typicalcut.inference.result import Inference
-from typicalcut.inference.rules import edge_ratios, strongest_coupling
-from typicalcut.inference.squares import (
+from typicalcut.inference.plaquettes import (
     MARGIN,
     WORD,
     Settings,
     edges_to_beliefs,
     run_sweeps,
 )
+from typicalcut.inference.result import Inference
+from typicalcut.inference.rules import edge_ratios, strongest_coupling
 
 TOLERANCE = 1e-4
 DEFAULT_SWEEPS = 5000
@@ -66,7 +72,7 @@ def grid_gbp(
 
     def advance(band: _Band) -> int:
         busy = band.sweep(sweeps, settings)
-        if done + sweeps == limit:  # Freeing each band at once keeps short runs small.
+        if done + sweeps == limit:  # Freeing each band at once saves memory in short runs.
             band.unload(beliefs)
         return busy
 

@@ -1,4 +1,4 @@
-"""Kernels for the paper's GBP on a band of rows of a 2D grid.
+"""SIMD kernels for generalized belief propagation over the plaquettes (squares) of a 2D grid.
 
 Index `[row, side, MARGIN + column]` stands for the square whose top left pixel is (row, column).
 `edges` holds the g of its left and top sides, and `messages` what it sends to all four.

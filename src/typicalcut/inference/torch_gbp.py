@@ -1,6 +1,6 @@
-"""The paper's GBP on PyTorch tensors, for batches of 2D grids. It needs the `torch` extra.
+"""Generalized belief propagation on batches of 2D grids in PyTorch. It needs the `torch` extra.
 
-As in `squares`, position (y, x) stands for the square whose top left pixel is there. Edges beyond
+As in `plaquettes`, (y, x) stands for the square whose top left pixel is there. Edges beyond
 the grid have g = 1, so squares that hang over it say nothing and every tensor has one shape.
 """
 
@@ -16,7 +16,7 @@ from torch.nn.functional import pad
 
 from typicalcut.core.graph import GridGraph
 from typicalcut.inference import rules
-from typicalcut.inference.grid import (
+from typicalcut.inference.grid_gbp import (
     DEFAULT_SWEEPS,
     ROUND,
     UNDAMPED_SWEEPS,
@@ -55,7 +55,7 @@ def _from(values: Tensor, down: int, right: int) -> Tensor:
 
 
 def _sides(edges: Tensor, messages: Sides) -> Sides:
-    """Each side of each square, with what the square beyond says of it."""
+    """Each side of each square, times the message from the square beyond it."""
     left, top = edges.unbind(-3)
     to_left, to_top, to_right, to_bottom = messages
     return (
@@ -121,7 +121,7 @@ def fused(function: Callable[..., Any], wanted: bool) -> Callable[..., Any]:
 
 
 def start(couplings: Tensor, q: int, fuse: bool) -> tuple[Tensor, Sides]:
-    """The edges' g, and messages that say nothing."""
+    """The edges' g, and uniform messages."""
     edges = fused(ratios, fuse)(couplings, rules.strongest_coupling(q))
     # Just like those that a sweep returns, or the first sweep would be compiled on its own.
     shape, tracked = edges[..., 0, :, :].shape, edges.requires_grad

@@ -1,4 +1,4 @@
-"""A connected graph stored by rows, and the ever coarser graphs made by grouping its nodes."""
+"""A connected graph in CSR form, and its coarsening by aggregation for algebraic multigrid."""
 
 from typing import Any, NamedTuple
 

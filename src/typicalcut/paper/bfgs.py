@@ -1,7 +1,11 @@
-"""Find the top of a concave function from its gradient alone.
+"""Maximize a concave function from its gradient alone.
 
 GBP gives equation 9's gradient but not the likelihood, which SciPy's optimisers need. This is
 BFGS with a line search that looks for where the slope vanishes, so it takes no step size.
+
+References
+----------
+Nocedal and Wright, "Numerical Optimization", 2nd edition, chapter 6.
 """
 
 from collections.abc import Callable
@@ -16,53 +20,53 @@ _FLAT_ENOUGH = 0.5
 Gradient = Callable[[np.ndarray], np.ndarray]
 
 
-class Summit(NamedTuple):
+class Optimum(NamedTuple):
     position: np.ndarray
     converged: bool
     steps: int
 
 
-def ascend(
+def maximize(
     gradient: Gradient,
     start: np.ndarray,
     curvature: np.ndarray,
     tolerance: float,
     on_step: Callable[[int], object],
-) -> Summit:
-    """Climb until two steps running promise less gain than `tolerance`.
+) -> Optimum:
+    """Iterate until two steps in a row predict less gain than `tolerance`.
 
     `curvature` is a positive definite guess at minus the Hessian.
     """
     position, slope, inverse = start, gradient(start), np.linalg.inv(curvature)
-    calm = 0
+    quiet_steps = 0
     for steps in range(_MAX_STEPS):
         direction = inverse @ slope
         promise = direction @ slope / 2
         if promise <= tolerance * 1e-6:
-            return Summit(position, True, steps)
+            return Optimum(position, True, steps)
         length, new_slope = _line_search(gradient, position, direction, 2 * promise)
-        step, bend = length * direction, slope - new_slope
+        step, change = length * direction, slope - new_slope
         position, slope = position + step, new_slope
         on_step(steps + 1)
-        calm = calm + 1 if promise * max(length, 1) < tolerance else 0
-        if calm == 2:
-            return Summit(position, True, steps + 1)
-        if step @ bend > 0:
-            keep = np.eye(len(step)) - np.outer(step, bend) / (step @ bend)
-            inverse = keep @ inverse @ keep.T + np.outer(step, step) / (step @ bend)
-    return Summit(position, False, _MAX_STEPS)
+        quiet_steps = quiet_steps + 1 if promise * max(length, 1) < tolerance else 0
+        if quiet_steps == 2:
+            return Optimum(position, True, steps + 1)
+        if step @ change > 0:
+            keep = np.eye(len(step)) - np.outer(step, change) / (step @ change)
+            inverse = keep @ inverse @ keep.T + np.outer(step, step) / (step @ change)
+    return Optimum(position, False, _MAX_STEPS)
 
 
 def _line_search(
-    gradient: Gradient, position: np.ndarray, direction: np.ndarray, first_rise: float
+    gradient: Gradient, position: np.ndarray, direction: np.ndarray, first_slope: float
 ) -> tuple[float, np.ndarray]:
-    """How far along `direction` the ground is nearly level, and the gradient there."""
-    low, low_rise, high, high_rise = 0.0, first_rise, np.inf, 0.0
+    """A step length that meets the strong Wolfe curvature condition, and the gradient there."""
+    low, low_rise, high, high_rise = 0.0, first_slope, np.inf, 0.0
     length = 1.0
     for _ in range(_MAX_TRIALS):
         tried, slope = length, gradient(position + length * direction)
         rise = slope @ direction
-        if abs(rise) <= _FLAT_ENOUGH * first_rise:
+        if abs(rise) <= _FLAT_ENOUGH * first_slope:
             break
         if rise > 0:
             low, low_rise = length, rise

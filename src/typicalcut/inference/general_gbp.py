@@ -1,4 +1,9 @@
-"""GBP on any graph: its triangles, and squares for the edges that are in no triangle."""
+"""Generalized belief propagation on any graph: over triangles, and squares where those lack.
+
+References
+----------
+Yedidia, Freeman and Weiss, "Generalized belief propagation", NIPS 2000.
+"""
 
 import numpy as np
 
@@ -41,7 +46,7 @@ def _beliefs(totals: np.ndarray, q: int) -> np.ndarray:
 
 
 def _strength(lists: list[np.ndarray], n_edges: int) -> float:
-    """In the plane an edge hears from two cycles. More than that repeat each other's evidence."""
+    """A power that tempers messages. An edge in over two cycles would count evidence twice."""
     heard = np.bincount(np.concatenate([cycles.ravel() for cycles in lists]), minlength=n_edges)
     if not heard.any():
         return 1.0
