@@ -126,7 +126,7 @@ def test_an_empty_mask_gives_no_segments():
         (np.zeros(5), {}, ValueError, r"2 or 3 axes.*\(5,\)"),
         (np.zeros((0, 5)), {}, ValueError, "empty"),
         (np.zeros((4, 4), complex), {}, TypeError, "real numbers"),
-        ("photo.jpg", {}, TypeError, "not str"),
+        (None, {}, TypeError, "not NoneType"),
         (np.zeros((4, 4)), {"mask": np.ones((4, 5))}, ValueError, r"mask has shape \(4, 5\)"),
         (np.zeros((4, 4, 3)), {"channel_axis": 3}, ValueError, "channel_axis"),
         (np.zeros((4, 4)), {"n_segments": 0}, ValueError, "n_segments"),

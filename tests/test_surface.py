@@ -16,10 +16,11 @@ IMAGE = np.repeat([[40, 200]], 4, axis=1).repeat(6, axis=0).astype(np.uint8)
 
 SIGNATURES = {
     "segment": "image, *, model=None, method='typical', n_segments=None, min_size=None, "
-    "mask=None, seeds=None, spacing=None, channel_axis='auto', sweeps=None, output=None, "
-    "workers=None, device='cpu'",
+    "mask=None, seeds=None, axes=None, channels=None, spacing=None, channel_axis='auto', "
+    "sweeps=None, output=None, workers=None, device='cpu'",
     "learn": "images, labels, *, basis=None, background='auto', ignore=None, photos=False, "
-    "features=None, steps=None, spacing=None, channel_axis='auto', progress=False, workers=None",
+    "features=None, steps=None, axes=None, channels=None, spacing=None, channel_axis='auto', "
+    "progress=False, workers=None",
     "load_model": "path, *, basis=(), features=None",
     "color_affinity": "image, *, epsilon=1.0, radius=1.0, spacing=None, mask=None, "
     "channel_axis='auto'",
@@ -29,11 +30,12 @@ SIGNATURES = {
     "min_size=None, rng=0, workers=None, device='cpu'",
     "normalized_cut": "graph, *, n_segments=2, method=None, workers=None",
     "minimum_cut": "graph",
+    "open_image": "path, *, index=None, axes=None, spacing=None, tiled=None",
     "read_image": "path",
-    "read_labels": "path",
-    "read_labellings": "path",
+    "read_labels": "path, *, image=None",
+    "read_labellings": "path, *, image=None",
     "read_spacing": "path",
-    "write_labels": "path, labels, *, spacing=None",
+    "write_labels": "path, labels, *, image=None, spacing=None",
     "Graph.from_grid": "weights, *, mask=None",
     "Graph.from_offsets": "values, offsets, *, meaning, mask=None",
     "Graph.from_sparse": "matrix, *, shape=None",
@@ -61,7 +63,8 @@ def options(function):
 
 
 def test_modules_and_options():
-    assert set(public(tc).split()) == set(tc.__all__) == {name.split(".")[0] for name in SIGNATURES}
+    names = {"Image", *(name.split(".")[0] for name in SIGNATURES)}
+    assert set(public(tc).split()) == set(tc.__all__) == names
     assert public(tc.metrics) == "Evaluation Scores compare evaluate"
     for name, expected in SIGNATURES.items():
         function = attrgetter(name)(tc)
@@ -99,10 +102,13 @@ def test_every_model_shows_the_same_names():
 
 
 def test_results():
+    assert public(tc.segment(IMAGE).image) == (
+        "axes channel_names crs mask origin path pixels shape spacing transform unit"
+    )
     result = tc.typical_cut(tc.color_affinity(IMAGE[:1, 3:5]), method="exact")
     assert public(result) == (
-        "boundaries confidence converged correlations cut eigenvalues eigenvectors iterations "
-        "labels method model n_segments ncut temperature"
+        "boundaries confidence converged correlations cut eigenvalues eigenvectors image "
+        "iterations labels method model n_segments ncut temperature"
     )
     assert repr(result.cut(n_segments=1)) == "<Segmentation: 1 segment of 1×2 by exact>"
     assert public(tc.metrics.compare(IMAGE, IMAGE)) == (
@@ -118,7 +124,7 @@ def test_the_command_has_the_names_of_the_library():
     own = {
         "segment": "inputs output redo level boundaries mean_colors csv tiled scheduler",
         "learn": "output",
-        "evaluate": "truth no_boundaries csv segment model spacing",
+        "evaluate": "truth no_boundaries csv segment model spacing axes channels",
     }
     functions = {"segment": tc.segment, "learn": tc.learn, "evaluate": tc.metrics.evaluate}
     for command, paths in {"segment": "a -o b", "learn": "a b -o c", "evaluate": "a b"}.items():

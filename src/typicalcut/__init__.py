@@ -8,10 +8,12 @@ if TYPE_CHECKING:
     from typicalcut.core.affinities import color_affinity as color_affinity
     from typicalcut.core.affinities import shi_malik_affinity as shi_malik_affinity
     from typicalcut.core.graph import Graph as Graph
+    from typicalcut.core.image import Image as Image
     from typicalcut.core.result import Segmentation as Segmentation
     from typicalcut.cuts.minimum import minimum_cut as minimum_cut
     from typicalcut.cuts.normalized import normalized_cut as normalized_cut
     from typicalcut.cuts.typical import typical_cut as typical_cut
+    from typicalcut.io.images import open_image as open_image
     from typicalcut.io.images import read_image as read_image
     from typicalcut.io.images import read_spacing as read_spacing
     from typicalcut.io.labels import read_labellings as read_labellings
@@ -32,6 +34,8 @@ _HOMES = {
     "learn": "training.learn",
     "Model": "models.model",
     "load_model": "models.loading",
+    "open_image": "io.images",
+    "Image": "core.image",
     "read_image": "io.images",
     "read_spacing": "io.images",
     "read_labels": "io.labels",

@@ -6,19 +6,24 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from typicalcut._numba.threads import resolve_workers
 from typicalcut.core.affinities import ColorGraph, neighbourhood
-from typicalcut.core.checks import is_lazy, relative_spacing, whole_number
+from typicalcut.core.axes import ChannelAxis
+from typicalcut.core.checks import MAX_SIZE, relative_spacing, whole_number
 from typicalcut.core.devices import require_device
 from typicalcut.core.extras import require
-from typicalcut.core.pixels import ChannelAxis, as_picture
+from typicalcut.core.frames import assembled, seeds_per_frame
+from typicalcut.core.image import Channels, Image, chosen_pixels, frames_of, with_mask
+from typicalcut.core.lazy import is_lazy
+from typicalcut.core.pixels import as_picture
 from typicalcut.core.result import Segmentation
-from typicalcut.core.seeds import checked_seeds
+from typicalcut.io.images import as_image
 from typicalcut.models.choosing import OTHER_CUTS, check_options, chosen_cut
 from typicalcut.models.loading import ModelLike, as_model
-from typicalcut.models.model import Options
+from typicalcut.models.model import Model, Options
 from typicalcut.models.paper import PaperModel
 from typicalcut.preprocessing.normalization import well_exposed
 
@@ -26,7 +31,7 @@ METHODS = ("typical", "gbp", "mcmc", "regions", "exact", *OTHER_CUTS)
 
 
 def segment(
-    image: ArrayLike,
+    image: Image | str | os.PathLike[str] | ArrayLike,
     *,
     model: ModelLike | None = None,
     method: str = "typical",
@@ -34,6 +39,8 @@ def segment(
     min_size: int | None = None,
     mask: ArrayLike | None = None,
     seeds: ArrayLike | None = None,
+    axes: str | None = None,
+    channels: Channels | None = None,
     spacing: Sequence[float] | None = None,
     channel_axis: ChannelAxis = "auto",
     sweeps: int | None = None,
@@ -45,8 +52,9 @@ def segment(
 
     Parameters
     ----------
-    image : array
-        Two or three axes, and perhaps one of channels; of any real type and bit depth.
+    image : Image, path, array or xarray
+        A picture or volume, perhaps with channels and time; of any real type and bit depth.
+        Frames along T are segmented one by one, with one model.
         A Dask or Zarr array is segmented in tiles, and gives `labels` as a Dask array.
     model : Model, name or path, optional
         A model from `learn` or `load_model`, a model's file, or a built-in one: "photo", the
@@ -59,7 +67,7 @@ def segment(
         "normalized", "recursive" (the two-way one, repeated) and "minimum" are the other cuts,
         on `color_affinity`; they give two segments by default.
     n_segments : int, optional
-        The exact number of segments. By default the image decides.
+        The exact number of segments. By default the image decides. With T, it is per frame.
     min_size : int, optional
         Segments with fewer pixels join a neighbour. The default scales with the image.
     mask : array, optional
@@ -68,15 +76,20 @@ def segment(
         Strokes, with 0 for unmarked. Every pixel goes to one, and each number gives one segment,
         unless `n_segments` asks for more. To correct a result only where the strokes are, or to
         try other strokes quickly, use `Segmentation.cut`.
+    axes : str, optional
+        A letter of T, C, Z, Y and X for each axis, in any order, such as "CYX". By default a file's
+        or an xarray's own. Of a bare array, a short last axis is taken for channels.
+    channels : list of int or str, optional
+        Segment on just these, by number from 0 or by name.
     spacing : sequence of float, optional
-        The size of a pixel along each axis.
+        The size of a pixel along each axis of space. By default the image's own.
     channel_axis : int, None or "auto"
-        The axis of channels. "auto" takes a third axis of up to four entries for channels.
+        In place of `axes`: the axis of channels, where all the others are of space.
     sweeps : int, optional
         Run just this many sweeps of GBP, as the paper does with 10. For 2D models on pixels;
         it makes "paper" the default.
     output : path, optional
-        For a Dask or Zarr image, where to store the labels as OME-Zarr. A run that was
+        For an image in tiles, where to store the labels as OME-Zarr. A run that was
         interrupted goes on from where it stopped. By default they are in a temporary folder.
     workers : int, optional
         Threads to use; by default one per core. The result does not depend on it.
@@ -86,6 +99,7 @@ def segment(
     Returns
     -------
     Segmentation
+        Its `labels` have the shape of the image without its channels.
 
     Examples
     --------
@@ -97,33 +111,58 @@ def segment(
     if method not in METHODS:
         raise ValueError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
     if n_segments is not None:
-        n_segments = whole_number("n_segments", n_segments, minimum=1)
+        n_segments = whole_number("n_segments", n_segments, minimum=1, maximum=MAX_SIZE)
     if min_size is not None:
-        min_size = whole_number("min_size", min_size, minimum=0)
+        min_size = whole_number("min_size", min_size, minimum=0, maximum=MAX_SIZE)
     if sweeps is not None:
         sweeps = whole_number("sweeps", sweeps, minimum=1)
     inference = None if method == "typical" else method
     require_device(device)
-    if device != "cpu" and (sweeps or is_lazy(image)):
+    options = Options(inference, n_segments, min_size, resolve_workers(workers), sweeps, device)
+    whole = as_image(image, axes, channel_axis, spacing, tiled=None if output is None else True)
+    if device != "cpu" and (sweeps or is_lazy(whole.pixels)):
         raise ValueError("device cannot be used with sweeps, or on an image in tiles")
-    workers = resolve_workers(workers)
-    options = Options(inference, n_segments, min_size, workers, sweeps, device)
-    if is_lazy(image):
+    masked = with_mask(whole, mask)
+    if is_lazy(whole.pixels):
         if seeds is not None:
             raise ValueError("seeds cannot be used on an image in tiles")
         require("large", "dask", "zarr")
         from typicalcut.tiling.segment import segment_in_tiles
 
-        return segment_in_tiles(image, model, options, mask, spacing, channel_axis, output)
+        return replace(segment_in_tiles(masked, channels, model, options, output), image=whole)
     if output is not None:
-        raise ValueError("output applies to a Dask or Zarr image; save others with write_labels")
+        raise ValueError("output applies to an image in tiles; save others with write_labels")
+
+    frames, strokes = frames_of(masked), seeds_per_frame(whole, seeds)
     model = None if model is None else as_model(model)
-    picture = as_picture(image, mask, channel_axis, None if model is None else model._channels())
-    if seeds is not None:
-        seeds = checked_seeds(seeds, picture.shape)
+    # The frame that shows the most decides on the model for all.
+    first = 0 if len(frames) == 1 else int(np.argmax([_detail(frame) for frame in frames]))
+    results = {first: _segment_frame(frames[first], channels, model, options, strokes[first])}
+    if len(frames) > 1 and model is None and (name := results[first].model):
+        model = as_model(name)
+    for at, frame in enumerate(frames):
+        if at != first:
+            results[at] = _segment_frame(frame, channels, model, options, strokes[at])
+    return assembled(whole, [results[at] for at in range(len(frames))])
+
+
+def _detail(frame: Image) -> int:
+    return int(np.count_nonzero(frame.pixels[1:] != frame.pixels[:-1]))
+
+
+def _segment_frame(
+    frame: Image,
+    channels: Channels | None,
+    model: Model | None,
+    options: Options,
+    seeds: np.ndarray | None,
+) -> Segmentation:
+    wanted = None if model is None else model._channels()
+    picture = as_picture(chosen_pixels(frame, channels), frame.mask, -1, wanted)
     check_options(options, picture.shape)
-    if spacing is not None:
-        picture = replace(picture, spacing=relative_spacing(spacing, len(picture.shape)))
+    if frame.spacing is not None:
+        picture = replace(picture, spacing=relative_spacing(frame.spacing, len(picture.shape)))
+    method, n_segments = options.method, options.n_segments
     if method not in OTHER_CUTS:
         result = chosen_cut(model, picture, options)
         if result._image is None:
@@ -132,15 +171,16 @@ def segment(
 
     for option, given in {
         "seeds apply": seeds is not None,
-        "device applies": device != "cpu",
-        "min_size applies": min_size is not None,
+        "device applies": options.device != "cpu",
+        "min_size applies": options.min_size is not None,
         "a learned model applies": not (model is None or isinstance(model, PaperModel)),
     }.items():
         if given:
             raise ValueError(f"{option} to typical cuts, not to the {method} method")
     picture = well_exposed(picture)
     graph = ColorGraph(picture, neighbourhood(picture.shape, 1, picture.spacing), epsilon=1)
-    return replace(_other_cut(graph, method, n_segments or 2, workers), _image=picture.pixels)
+    result = _other_cut(graph, method, n_segments or 2, options.workers)
+    return replace(result, _image=picture.pixels)
 
 
 def _other_cut(graph: ColorGraph, method: str, n_segments: int, workers: int) -> Segmentation:

@@ -26,11 +26,11 @@ def seen(tmp_path, monkeypatch):
     """The greys that were segmented. Grey g has confidence g%, and black has no objects."""
 
     def segment(image, **_):
-        grey = int(image.max())
+        grey = int(image.pixels.max())
         greys.append(grey)
         return SimpleNamespace(
-            labels=(image > 0).astype(np.int32),
-            boundaries=image / 255,
+            labels=(image.pixels > 0).astype(np.int32),
+            boundaries=image.pixels / 255,
             n_segments=int(grey > 0),
             confidence=np.float32([grey / 100] if grey else []),
             converged=True,
@@ -172,16 +172,16 @@ def test_outdated_results_do_not_outlive_a_run(seen):
 
 
 def test_a_picture_that_fails_keeps_its_earlier_results(seen, monkeypatch):
-    def write_bytes(path, data, real=Path.write_bytes):
+    def opened(path, *how, real=Path.open, **more):
         if path.name.endswith("2.part"):
             raise OSError(errno.ENOSPC, "No space")
-        return real(path, data)
+        return real(path, *how, **more)
 
     redone(seen, "--csv")
     before = contents("out")
     Path("in/a.bmp").write_bytes(b"broken")
     save("in/b.bmp", 7)
-    monkeypatch.setattr(Path, "write_bytes", write_bytes)
+    monkeypatch.setattr(Path, "open", opened)
     redone(seen, "--min-size 2", status=1)
     assert contents("out") | {Path("summary.csv"): 0} == before | {Path("summary.csv"): 0}
     assert not list(Path("out").rglob("*.part"))
@@ -208,7 +208,7 @@ def test_a_namesake_from_another_folder_does_not_replace_results(seen, capsys):
 
 def test_a_run_notices_that_another_replaced_its_results(seen, monkeypatch):
     def segment(image, real=tc.segment, **options):
-        if image.max() == 40:
+        if image.pixels.max() == 40:
             assert main(["segment", "in/a.bmp", "-o", "out", "--min-size", "2"]) == 0
         return real(image, **options)
 
@@ -229,7 +229,7 @@ def test_a_damaged_record_costs_only_its_pictures_work(seen):
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
 def test_a_stopped_batch_finishes_its_picture_and_has_a_summary(seen, monkeypatch, name):
     def segment(image, real=tc.segment, **options):
-        if image.max() == 0:
+        if image.pixels.max() == 0:
             os.kill(os.getpid(), getattr(signal, name))
             assert stopped.wait(60)
         return real(image, **options)
@@ -320,3 +320,49 @@ def test_other_processes_are_locked_out_while_results_are_written(seen, monkeypa
 
     monkeypatch.setattr(Path, "replace", replace)
     assert main(["segment", "in/a.bmp", "-o", "out"]) == 0
+
+
+def test_rerunning_one_picture_updates_its_row(seen, monkeypatch):
+    redone(seen)
+    save("in/a.bmp", 10)
+    monkeypatch.chdir("in")
+    assert main(["segment", "a.bmp", "-o", "../out"]) == 0
+    monkeypatch.chdir("..")
+    assert [(row[0], row[3]) for row in summary()] == [
+        ("in/a.bmp", "0.1000"),
+        ("in/deep/c.bmp", "0.4000"),
+        ("in/b.bmp", ""),
+    ]
+    Path("in/b.bmp").write_bytes(b"")
+    assert main(["segment", "in/b.bmp", "-o", "out"]) == 1
+    assert summary()[0][::5] == ["in/b.bmp", "cannot read in/b.bmp: the file is empty"]
+
+
+def test_a_drive_without_inode_numbers(seen, monkeypatch):
+    def stat(path, *more, real=os.stat, **options):
+        status = real(path, *more, **options)
+        return os.stat_result((status.st_mode, 0, *status[2:]))
+
+    monkeypatch.setattr(os, "stat", stat)
+    save("in/mask.png", 1)
+    for expected in ([0, 40, 90], []):
+        assert redone(seen, "--mask in/mask.png") == expected
+    save("day2/a.bmp", 0)
+    assert main(["segment", "day2", "-o", "out"]) == 1
+
+
+def test_pictures_that_are_not_read_are_named(seen, capsys):
+    for name in ("d.HEIC", "deep/e.avif", "f.czi", "notes.txt", ".g.heic"):
+        Path("in", name).touch()
+    redone(seen)
+    lines = capsys.readouterr().err.splitlines()
+    assert [line.rpartition(" ")[2] for line in lines] == [
+        "in/f.czi",
+        "in/d.HEIC",
+        "in/deep/e.avif",
+    ]
+
+
+def test_a_huge_min_size_is_wrong_usage(capsys):
+    assert main(["segment", "in", "-o", "out", "--min-size", "9" * 30]) == 2
+    assert "--min-size: is too large" in capsys.readouterr().err

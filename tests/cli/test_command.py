@@ -23,6 +23,7 @@ from typicalcut.cli.main import main
 from typicalcut.cli.naming import RECORDS_FOLDER, Source, name_results
 from typicalcut.cli.results import Origin, Results
 from typicalcut.cli.summary import Findings
+from typicalcut.core.arrays import from_array
 from typicalcut.core.digests import digest
 from typicalcut.core.drawing import overlay
 from typicalcut.io.writing import is_signed
@@ -60,7 +61,9 @@ def results(*names):
 
 
 def write(base, image, labels, **options):
-    files = outputs.encode_results(image, labels, **options)
+    files = outputs.encode_results(
+        from_array(image, "ZYXC"[3 - labels.ndim :][: image.ndim]), labels, **options
+    )
     origin = Origin("", digest(labels.tobytes()))
     return Results(Path(), Path(base)).save(origin, files, Findings.of(0, None)).files
 

@@ -14,7 +14,7 @@ from scipy.io import savemat
 
 from typicalcut.core.saving import write_whole
 from typicalcut.io import raster
-from typicalcut.io.images import read_image, read_raster
+from typicalcut.io.images import open_image, read_image
 from typicalcut.io.labels import read_labellings, read_labels, write_labels
 
 
@@ -118,7 +118,7 @@ def test_tiff_axes(tmp_path, axes, shape, options, order, channel_axis):
     pixels = noise(*shape, dtype=np.uint16)
     options = {"photometric": "minisblack", **options}
     tifffile.imwrite(tmp_path / "a.tif", pixels, metadata={"axes": axes}, **options)
-    read = read_raster(tmp_path / "a.tif")
+    read = open_image(tmp_path / "a.tif")
     assert_array_equal(read.pixels, pixels.transpose(order), strict=True)
     assert ("C" in read.axes) == (channel_axis is not None)
 
@@ -130,10 +130,10 @@ def test_tiff_saved_page_by_page_is_a_stack_without_its_thumbnail(tmp_path):
     assert_array_equal(read_image(tmp_path / "a.tif"), pixels)
 
 
-def test_time_series_of_volumes_is_refused(tmp_path):
+def test_time_series_of_volumes_keeps_its_axes(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", noise(2, 5, 6, 7), imagej=True, metadata={"axes": "TZYX"})
-    with pytest.raises(ValueError, match="TZYX"):
-        read_image(tmp_path / "a.tif")
+    assert open_image(tmp_path / "a.tif").axes == "TZYX"
+    assert_array_equal(read_image(tmp_path / "a.tif"), noise(2, 5, 6, 7))
 
 
 def test_white_is_high_whatever_the_tiff_stores(tmp_path):

@@ -78,7 +78,7 @@ def test_labels_keep_their_spacing(shape, top, width):
 @pytest.mark.parametrize(("option", "used"), [("", (2, 0.5, 0.25)), ("--spacing 3,1,1", (3, 1, 1))])
 def test_the_file_gives_the_spacing_unless_the_user_does(monkeypatch, option, used):
     def segment(image, real=tc.segment, **options):
-        seen.append(options["spacing"])
+        seen.append(image.spacing)
         return real(image, **options)
 
     seen = []

@@ -232,3 +232,28 @@ def test_a_closed_panel_leaves_the_layers_alone(viewer, panel, segmented):
     viewer.layers["a strokes"].paint((63, 63), 1)
     settle(panel)
     assert (viewer.layers["a labels"].data == segmented.labels).all()
+
+
+def test_labels_follow_the_present_scale_translation_and_units(viewer, panel):
+    image = viewer.add_image(IMAGE, name="a", scale=(1, 250), units=("um", "nm"))
+    press(panel, "segment")
+    labels = viewer.layers["a labels"]
+    assert (labels.data == tc.segment(IMAGE, spacing=(4, 1)).labels).all()
+    image.scale, image.translate, image.units = (2, 2), (5, 7), ("mm", "mm")
+    press(panel, "segment")
+    assert (labels.data == tc.segment(IMAGE).labels).all()
+    for layer in (labels, viewer.layers["a boundaries"]):
+        assert [*layer.scale, *layer.translate] == [2, 2, 5, 7] and layer.units == image.units
+
+
+def test_axes_of_length_one_do_not_count(viewer, panel):
+    viewer.add_image(IMAGE[None, None], name="a", rgb=True)
+    press(panel, "segment")
+    assert np.array_equal(viewer.layers["a labels"].data, tc.segment(IMAGE).labels[None, None])
+
+
+def test_an_axis_labelled_as_time_is_not_depth(viewer, panel):
+    frames = np.stack([IMAGE[..., 0], IMAGE[::-1, :, 1]])
+    viewer.add_image(frames, name="a", axis_labels=("time", "y", "x"), units=("s", "um", "um"))
+    press(panel, "segment")
+    assert np.array_equal(viewer.layers["a labels"].data, tc.segment(frames, axes="TYX").labels)

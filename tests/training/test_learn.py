@@ -227,7 +227,7 @@ IMAGE, TRUTH, _ = shadow_scene(0, shape=(20, 24))
         ([IMAGE], TRUTH, {}, "must be a list"),
         ([IMAGE], [TRUTH, TRUTH], {}, "1 entries but labels has 2"),
         ([IMAGE, IMAGE], [TRUTH, TRUTH.T], {}, r"image 1: .*\(24, 20\)"),
-        ([IMAGE, IMAGE[..., 0]], [TRUTH, TRUTH], {}, "image 1: it is 2D with 1 channel"),
+        ([IMAGE, IMAGE[..., :2]], [TRUTH, TRUTH], {}, "image 1: it is 2D with 2 channels"),
         (IMAGE, [], {}, "empty"),
         (IMAGE, TRUTH / 7, {}, "whole numbers"),
         (IMAGE, TRUTH * 0, {}, "no boundary"),

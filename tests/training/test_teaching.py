@@ -4,8 +4,13 @@ from scenes import shadow_scene
 from scipy import ndimage
 
 import typicalcut as tc
-from typicalcut.training.background import with_single_objects, zero_surrounds_objects
+from typicalcut.training.background import separated, with_single_objects, zero_surrounds_objects
 from typicalcut.training.examples import as_examples
+
+
+def zero_surrounds(image, labels):
+    examples = as_examples(image, labels, None, "auto")
+    return zero_surrounds_objects(examples, separated(examples))
 
 
 def field(seed, shape=(96, 96), radius=9, count=9):
@@ -148,15 +153,15 @@ def test_a_label_0_around_the_objects_is_the_background():
 @pytest.mark.parametrize("seed", range(20))
 def test_a_label_0_among_others_is_no_background(seed):
     image, cells, _ = shadow_scene(seed)
-    assert not zero_surrounds_objects(as_examples(image, cells - 1, None, "auto"))
+    assert not zero_surrounds(image, cells - 1)
 
 
 def test_black_objects_on_white_are_no_background():
     rows, columns = np.indices((60, 60)) % 12
     mask = (rows < 8) & (columns < 8)
     mask[3, [3, 15, 27]] = False  # holes, which 0 does surround once the mask is inverted
-    assert zero_surrounds_objects(as_examples(mask, mask, None, "auto"))
-    assert not zero_surrounds_objects(as_examples(mask, ~mask, None, "auto"))
+    assert zero_surrounds(mask, mask)
+    assert not zero_surrounds(mask, ~mask)
 
 
 def test_a_wide_background_does_not_hide_merged_objects(monkeypatch):
@@ -177,7 +182,7 @@ def test_an_object_in_two_parts_stays_one():
     image, truth = field(0)
     truth[:, 48] = 0
     examples = as_examples(image, truth, None, "auto")
-    assert with_single_objects(examples) is examples
+    assert with_single_objects(examples, separated(examples)) is examples
 
 
 def test_a_model_for_photos_takes_any_size_and_grey():
@@ -238,6 +243,7 @@ def test_a_count_of_segments_in_an_empty_field_names_the_cause(model):
 def test_a_mask_is_split_as_it_is_for_scoring_even_if_one_object_outweighs_the_rest():
     mask = np.zeros((40, 40), np.uint8)
     mask[2:30, 2:30] = mask[33:37, 3:7] = mask[33:37, 13:17] = 255
-    (example,) = with_single_objects(as_examples(mask, mask, None, "auto"))
+    examples = as_examples(mask, mask, None, "auto")
+    (example,) = with_single_objects(examples, separated(examples))
     assert example.labellings[0].max() == 3
     assert tc.metrics.compare(example.labellings[0], mask, background=0).vi == 0

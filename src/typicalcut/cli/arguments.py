@@ -2,6 +2,7 @@
 
 import argparse
 import math
+from collections.abc import Callable
 
 
 def positive(text: str) -> int:
@@ -17,6 +18,19 @@ def spacing(text: str) -> tuple[float, ...]:
             f"must be 2 or 3 positive numbers like 4,1,1, not {text!r}"
         )
     return sizes
+
+
+def pixels(text: str) -> int:
+    if len(text.lstrip("0")) > 14:  # more than any image has
+        raise argparse.ArgumentTypeError("is too large: it can have at most 14 digits")
+    return positive(text)
+
+
+def channels(text: str) -> list[int | str]:
+    names = [name.strip() for name in text.split(",")]
+    if not all(names):
+        raise argparse.ArgumentTypeError(f"must be numbers or names like 0,2 or DAPI, not {text!r}")
+    return [int(name) if name.isdecimal() else name for name in names]
 
 
 def probability(text: str) -> float:
@@ -39,6 +53,23 @@ def _numbers(text: str) -> tuple[float, ...]:
         return tuple(map(float, text.split(",")))
     except ValueError:
         return ()
+
+
+def add_reading(add: Callable[..., object]) -> None:
+    """The options that say what a file's axes are, and which of its channels count."""
+    add(
+        "--axes",
+        type=str.upper,
+        metavar="LETTERS",
+        help="T, C, Z, Y or X for each axis, such as `CYX`, where a file does not name them or "
+        "has them wrong",
+    )
+    add(
+        "--channels",
+        type=channels,
+        metavar="A,B,...",
+        help="use just these channels, by number from 0 or by name (default: all)",
+    )
 
 
 def add_workers(parser: argparse.ArgumentParser) -> None:

@@ -69,7 +69,7 @@ def describe(error: BaseException) -> str:
         # NumPy's own message is about an array that the user never saw.
         return (type(error) is MemoryError and str(error)) or "not enough memory"
     if isinstance(error, ValueError | TypeError | OSError | ModuleNotFoundError):
-        return str(error)
+        return in_options(str(error))
     return f"{type(error).__name__}: {error}"
 
 
@@ -88,15 +88,12 @@ def progress(total: int) -> Iterator[Callable[[], object]]:
 @contextmanager
 def library_messages() -> Iterator[None]:
     """Show the library's notices, and hide decoders' remarks on files that we report on."""
-    import cv2
-
     ours, tifffile = logging.getLogger("typicalcut"), logging.getLogger("tifffile")
-    levels = ours.level, tifffile.level, cv2.utils.logging.getLogLevel()
+    levels = ours.level, tifffile.level
     handler = _SayHandler()
     ours.addHandler(handler)
     ours.setLevel(logging.INFO)
     tifffile.setLevel(logging.CRITICAL)
-    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module=r"PIL\.")
@@ -106,12 +103,12 @@ def library_messages() -> Iterator[None]:
         ours.removeHandler(handler)
         ours.setLevel(levels[0])
         tifffile.setLevel(levels[1])
-        cv2.utils.logging.setLogLevel(levels[2])
 
 
 def in_options(message: str) -> str:
     """Spell the library's advice, such as background=0, as the command's options."""
     message = re.sub(r"(?<!\w)(background|ignore|steps)=(-?\d+)", r"--\1 \2", message)
+    message = re.sub(r'(?<!\w)axes="([A-Z-]+)"', r"--axes \1", message)
     return message.replace("photos=True", "--photos")
 
 

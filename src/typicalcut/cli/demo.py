@@ -27,21 +27,20 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
 
 
 def run(options: argparse.Namespace) -> int:
-    from typicalcut import segment
+    from typicalcut import open_image, segment
     from typicalcut.cli.outputs import encode_results
     from typicalcut.cli.poster import draw_poster
     from typicalcut.cli.results import Origin, Results
     from typicalcut.cli.summary import Findings
     from typicalcut.core.digests import file_digest
     from typicalcut.core.saving import prepare_folder
-    from typicalcut.io.images import read_image, read_raster
     from typicalcut.io.writing import encode_png
 
     prepare_folder(options.output)
-    image = read_image(_PHOTO)
+    image = open_image(_PHOTO)
     result = segment(image)
-    files = encode_results(read_raster(_PHOTO), result.labels)
-    files[".demo.png"] = encode_png(draw_poster(image, result.labels, result.boundaries))
+    files = encode_results(image, result.labels)
+    files[".demo.png"] = encode_png(draw_poster(image.pixels, result.labels, result.boundaries))
     results = Results(_PHOTO, options.output / _PHOTO.stem)
     findings = Findings.of(result.n_segments, result.confidence)
     *written, poster = results.save(Origin(file_digest(_PHOTO), "demo"), files, findings).files

@@ -54,6 +54,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
         help="where to cut (default: 0.1 to 0.9)",
     )
     add("--spacing", type=arguments.spacing, metavar="Z,Y,X", help="as for `typicalcut segment`")
+    arguments.add_reading(add)
     return parser
 
 
@@ -63,8 +64,13 @@ def run(options: argparse.Namespace) -> int:
     from typicalcut.core.saving import write_whole
 
     options.segment = options.segment or options.model is not None
-    if not options.segment and (options.levels or options.spacing):
-        raise ValueError("--levels and --spacing need --segment, and pictures in place of results")
+    if not options.segment and (
+        options.levels or options.spacing or options.axes or options.channels
+    ):
+        raise ValueError(
+            "--levels, --spacing, --axes and --channels need --segment, "
+            "and pictures in place of results"
+        )
     pairs = pair_files(options.results, options.truth, results=not options.segment)
     if options.csv:
         _prepare_csv(options.csv)
@@ -108,26 +114,25 @@ class _Judge:
         )
         self._workers = resolve_workers(options.workers)
         self._turn = threading.Lock()
-        self._spacing = options.spacing
+        self._axes, self._spacing = options.axes, options.spacing
         self._segment = _segmenter(options) if options.segment else None
         self.threads = min(self._workers, n_files)
 
     def __call__(self, path: Path, partners: list[Path]) -> list[Tally]:
         from typicalcut.cli.pairing import read_partners
-        from typicalcut.io.images import read_raster
+        from typicalcut.core.image import Image
+        from typicalcut.io.images import open_image
 
         workers = self._workers // self.threads
         if self._segment is None:
             cuts = _read_result(path)
-            return self.scorer.tally(cuts, read_partners(partners, path, cuts[0].shape), workers)
+            image = Image(pixels=cuts[0], axes="TZYX"[-cuts[0].ndim :])
+            return self.scorer.tally(cuts, read_partners(partners, path, image), workers)
         # Pictures take turns with every worker, so memory does not grow with the cores.
         with self._turn:
-            raster = read_raster(path)
-            truth = read_partners(partners, path, raster.shape)
-            spacing = self._spacing or (raster.spacing)
-            result = self._segment(
-                raster.pixels, channel_axis=-1 if "C" in raster.axes else None, spacing=spacing
-            )
+            image = open_image(path, axes=self._axes, spacing=self._spacing, tiled=False)
+            truth = read_partners(partners, path, image)
+            result = self._segment(image)
         return self.scorer.tally(result, truth, workers)
 
 
@@ -136,7 +141,7 @@ def _segmenter(options: argparse.Namespace) -> Callable[..., Segmentation]:
     from typicalcut.models.loading import as_model
 
     model = None if options.model is None else as_model(options.model)
-    return partial(segment, model=model, workers=options.workers)
+    return partial(segment, model=model, channels=options.channels, workers=options.workers)
 
 
 def _read_result(path: Path) -> list[np.ndarray]:

@@ -1,14 +1,27 @@
 """Finding the pictures among the files and folders that the user named."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
 from typicalcut.cli import console
 from typicalcut.cli.naming import RESULT_ENDINGS, TILED_ENDING, Source, file_identity
-from typicalcut.io.images import IMAGE_SUFFIXES
+from typicalcut.io.images import IMAGE_SUFFIXES, count_images, is_zarr
 from typicalcut.io.writing import is_signed
+
+_UNREAD_SUFFIXES = {
+    f".{suffix}"
+    for suffixes in (
+        "avif heic heif hif jxl jxr j2k jpx exr hdr tga psd xcf pcx apng ecw sid",
+        "arw cr2 cr3 dng nef orf raf rw2",  # cameras
+        "bif czi dm3 dm4 dv emd ims lif mrc mrxs nd2 ndpi oib oif oir scn vsi zvi",  # microscopes
+        "dcm fits h5 hdf5 mha nii nrrd",
+    )
+    for suffix in suffixes.split()
+}
+_MAX_NAMED = 10
 
 
 def find_sources(paths: Sequence[Path], *aids: Path | None) -> tuple[list[Source], list[str]]:
@@ -36,12 +49,24 @@ def find_sources(paths: Sequence[Path], *aids: Path | None) -> tuple[list[Source
             found = [Source(path)]
         for source in found:
             sources.setdefault(real_folder(source.path.parent) / source.path.name, source)
-    return list(sources.values()), problems
+    return [image for source in sources.values() for image in _each_image(source)], problems
 
 
-def is_zarr(path: Path) -> bool:
-    marks = "zarr.json", ".zarray", ".zgroup"
-    return os.path.isdir(path) and any(file_identity(f"{path}/{name}") for name in marks)  # noqa: PTH112
+def _each_image(source: Source) -> list[Source]:
+    count = count_images(source.path)
+    return [source._replace(number=number) for number in range(count)] if count > 1 else [source]
+
+
+def name_unread(paths: Iterable[Path]) -> None:
+    """Say which of a folder's files look like pictures, but are in a format that is not read."""
+    by_suffix = defaultdict(list)
+    for path in paths:
+        by_suffix[path.suffix.lower()].append(path)
+    for suffix in sorted(by_suffix.keys() & _UNREAD_SUFFIXES):
+        unread = by_suffix[suffix]
+        names = ", ".join(map(str, unread[:_MAX_NAMED]))
+        more = f" and {len(unread) - _MAX_NAMED:,} more" if len(unread) > _MAX_NAMED else ""
+        console.say(f"warning: {suffix} is not read; export as TIFF or PNG: {names}{more}")
 
 
 def _search(top: Path, errors: list[OSError]) -> Iterator[Source]:
@@ -56,10 +81,10 @@ def _search(top: Path, errors: list[OSError]) -> Iterator[Source]:
                 yield Source(path, below)
             else:
                 subfolders.append(name)
-        for name in sorted(names):
-            path = here / name
-            is_picture = path.suffix.lower() in IMAGE_SUFFIXES and not name.startswith(".")
-            if is_picture and not _is_earlier_result(path):
+        paths = [here / name for name in sorted(names) if not name.startswith(".")]
+        name_unread(paths)
+        for path in paths:
+            if path.suffix.lower() in IMAGE_SUFFIXES and not _is_earlier_result(path):
                 yield Source(path, below)
 
 

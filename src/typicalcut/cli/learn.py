@@ -15,7 +15,6 @@ from typicalcut.core.wording import counted
 if TYPE_CHECKING:
     from typicalcut.models.model import Model
     from typicalcut.models.single_level import SingleLevelModel
-    from typicalcut.training.examples import Example
 
 _BASES = ("color", "channels", "saturated", "chromaticity", "log-brightness", "shading", "context")
 _SCORE_NAMES = {
@@ -23,10 +22,7 @@ _SCORE_NAMES = {
     "covering": "covering {:.3f} (1 is perfect)",
     "vi": "variation of information {:.3f} (0 is perfect)",
 }
-_SPACING_TOLERANCE = 1.1
 _MODEL_BYTES = 2**19  # what the built-in ones take
-
-Sizes = tuple[float, ...]
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParser:
@@ -69,6 +65,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
         metavar="NAME,...",
         help=f"learn a single-level model from any of: {', '.join(_BASES)}",
     )
+    arguments.add_reading(add)
     add(
         "--spacing",
         type=arguments.spacing,
@@ -96,28 +93,34 @@ def _basis(text: str) -> list[str]:
 
 
 def run(options: argparse.Namespace) -> int:
-    from typicalcut._numba.threads import resolve_workers
-    from typicalcut.cli.pairing import pair_files
-    from typicalcut.models.encoder_fields import feature_source
-    from typicalcut.training.learn import LearnOptions, background_choice, learn_from
+    import typicalcut
+    from typicalcut.cli.pairing import pair_files, read_partners
+    from typicalcut.core.checks import label_options
 
-    label, given = background_choice(options.background)
-    if label is not None and label == options.ignore:
-        raise ValueError(f"--background and --ignore cannot both be {options.ignore}")
+    label_options(None if options.background == "auto" else options.background, options.ignore)
     pairs = pair_files(options.images, options.labels)
     _prepare_output(options.output, [path for image, labels in pairs for path in (image, *labels)])
-    examples, spacings = _read_examples(pairs, options.ignore, label)
-    choices = LearnOptions(
+    images, labels = [], []
+    with console.progress(len(pairs)) as advance:
+        for path, partners in pairs:
+            images.append(typicalcut.open_image(path, axes=options.axes, spacing=options.spacing))
+            labels.append(read_partners(partners, path, images[-1]))
+            advance()
+    model = typicalcut.learn(
+        images,
+        labels,
         basis=options.basis,
-        background=given,
+        background=options.background,
+        ignore=options.ignore,
         photos=options.photos,
+        features=options.features,
         steps=options.steps,
-        spacing=options.spacing or _common_spacing(spacings),
-        features=None if options.features is None else feature_source(options.features),
+        channels=options.channels,
+        progress=sys.stderr.isatty(),
+        workers=options.workers,
     )
-    model = learn_from(examples, choices, sys.stderr.isatty(), resolve_workers(options.workers))
     _save(model, options.output)
-    console.report(f"learned from {counted(len(examples), 'picture')}: {options.output}")
+    console.report(f"learned from {counted(len(images), 'picture')}: {options.output}")
     _report(model)
     return 0
 
@@ -148,64 +151,6 @@ def _save(model: Model, output: Path) -> None:
             model.save(spare)
             console.say(f"the model is in {spare} instead")
         raise
-
-
-def _read_examples(
-    pairs: list[tuple[Path, list[Path]]], ignore: int | None, background: int | None
-) -> tuple[list[Example], dict[Path, Sizes | None]]:
-    """Return the examples, and the spacing that each picture's file states."""
-    from typicalcut.cli.pairing import read_partners
-    from typicalcut.core.checks import blaming
-    from typicalcut.io.images import read_raster
-    from typicalcut.training.examples import alike_examples, as_example
-
-    spacings: dict[Path, Sizes | None] = {}
-
-    def read(at: int, channels: int | None) -> Example:
-        path, partners = pairs[at]
-        raster = read_raster(path)
-        people = read_partners(partners, path, raster.shape)
-        if path not in spacings:
-            advance()
-        spacings[path] = raster.spacing
-        with blaming(path):
-            return as_example(
-                raster.pixels,
-                people,
-                ignore,
-                -1 if "C" in raster.axes else None,
-                channels,
-                background=background,
-            )
-
-    with console.progress(len(pairs)) as advance:
-        examples = alike_examples([str(path) for path, _ in pairs], read)
-    return examples, spacings
-
-
-def _common_spacing(spacings: dict[Path, Sizes | None]) -> Sizes | None:
-    """The first spacing that a file states. The others must have nearly its proportions."""
-    stated = {path: sizes for path, sizes in spacings.items() if sizes}
-    if not stated:
-        return None
-    first, common = next(iter(stated.items()))
-    for path, sizes in stated.items():
-        ratios = [size / other for size, other in zip(sizes, common, strict=True)]
-        if max(ratios) > _SPACING_TOLERANCE * min(ratios):
-            raise ValueError(
-                f"{path} has spacing {_as_option(sizes)}, but {first} has {_as_option(common)}; "
-                "a model needs one ratio, so resample them, learn from each kind separately, "
-                "or give --spacing if the files are wrong"
-            )
-    if min(common) < max(common):
-        silent = len(spacings) - len(stated)
-        rest = f", also for {counted(silent, 'picture')} without one" if silent else ""
-        console.say(f"taking the spacing {_as_option(common)} from {first}{rest}")
-    return common
-
-
-def _as_option(sizes: Sizes) -> str:
-    return ",".join(f"{size:.4g}" for size in sizes)
 
 
 def _report(model: Model) -> None:

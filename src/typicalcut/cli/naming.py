@@ -4,7 +4,7 @@ import itertools
 import os
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,6 +37,15 @@ class Source(NamedTuple):
 
     path: Path
     subfolder: Path = Path()  # where it lies below the folder that the user named
+    number: int | None = None  # which it is, where its file holds several
+
+    @property
+    def name(self) -> Path:
+        """What messages and the summary call it."""
+        return self.path if self.number is None else Path(f"{self.path}[{self.number}]")
+
+    def numbered(self, name: str) -> str:
+        return name if self.number is None else f"{name}-{self.number}"
 
 
 def name_results(sources: Sequence[Source], folder: Path, protected: Iterable[Path]) -> list[Path]:
@@ -64,23 +73,25 @@ def with_ending(base: Path, ending: str) -> Path:
     return Path(f"{base}{ending}")
 
 
-def file_identity(path: Path | str) -> tuple[int, int] | None:
+def file_identity(path: Path | str) -> Hashable | None:
     """Return what every name and link of one file share, or None if there is no such file."""
     try:
         status = os.stat(path)  # noqa: PTH116 (making a Path costs more than the call)
     except OSError:
         return None
+    if status.st_ino == 0:  # which some network and cloud drives give for every file
+        return os.path.normcase(os.path.realpath(path))
     return status.st_dev, status.st_ino
 
 
 def _wished_names(sources: Sequence[Source]) -> dict[Source, str]:
     namesakes = defaultdict(list)
     for source in sources:
-        namesakes[_fold(source.subfolder / source.path.stem)].append(source)
+        namesakes[_fold(source.subfolder / source.numbered(source.path.stem))].append(source)
     wishes: dict[Source, str] = {}
     for group in namesakes.values():
         namings = _NAMINGS if len(group) > 1 else _NAMINGS[:1]
-        choices = ([naming(source.path) for source in group] for naming in namings)
+        choices = ([source.numbered(naming(source.path)) for source in group] for naming in namings)
         names = max(choices, key=lambda names: len({_fold(name) for name in names}))
         wishes.update(zip(group, names, strict=True))
     return wishes

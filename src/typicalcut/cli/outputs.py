@@ -2,48 +2,67 @@
 
 import csv
 import io
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 
 import numpy as np
 
+import typicalcut
 from typicalcut.cli import console
 from typicalcut.core import drawing
-from typicalcut.core.image import Image
+from typicalcut.core.image import Channels, Image, chosen_pixels, frames_of, per_frame, to_image
 from typicalcut.core.measurements import measure_segments
-from typicalcut.io.labels import PNG_MAX_LABEL, encode_labels
+from typicalcut.core.saving import held_back
+from typicalcut.io.labels import PNG_MAX_LABEL
 from typicalcut.io.writing import PNG_MAX_SIDE, encode_png, encode_tiff
 
 
 def encode_results(
-    like: Image,
+    image: Image,
     labels: np.ndarray,
     *,
+    channels: Channels | None = None,
     boundaries: np.ndarray | None = None,
     mean_colors: bool = False,
     csv: bool = False,
     confidence: np.ndarray | None = None,
 ) -> dict[str, bytes]:
     """Return the labels, the overlay and whatever else is asked for, by their endings."""
-    image = like.pixels
-    fits_png = labels.ndim == 2 and max(labels.shape) <= PNG_MAX_SIDE
-    suffix = ".png" if fits_png and labels.max() <= PNG_MAX_LABEL else ".tif"
-    files = {f".labels{suffix}": encode_labels(replace(like, pixels=labels), suffix)}
+    fits_png = len(image.shape) == 2 and max(image.shape) <= PNG_MAX_SIDE
+    is_placed = bool(image.unit or image._geo_tags)  # which only a TIFF can say
+    suffix = ".png" if fits_png and not is_placed and labels.max() <= PNG_MAX_LABEL else ".tif"
+    with held_back() as written:
+        typicalcut.write_labels(Path(f"labels{suffix}"), labels, image=image)
+    files = {f".{path}": data for path, data in written.items()}
+    labels = np.ascontiguousarray(to_image(image, "labels", labels))
+    frames = list(zip(frames_of(image), per_frame(image, labels), strict=True))
 
     def add_picture(kind: str, picture: np.ndarray) -> None:
         if fits_png:
-            files[f".{kind}.png"] = encode_png(picture)
+            files[f".{kind}.png"] = encode_png(picture, image._orientation)
         else:
-            files[f".{kind}.tif"] = encode_tiff(picture, like)
+            files[f".{kind}.tif"] = encode_tiff(picture, image)
 
-    add_picture("overlay", drawing.overlay(image, labels))
+    def drawn(draw: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
+        pictures = [draw(chosen_pixels(frame, channels), own) for frame, own in frames]
+        return np.stack(pictures) if "T" in image.axes else pictures[0]
+
+    add_picture("overlay", drawn(drawing.overlay))
     if boundaries is not None:
-        add_picture("boundaries", (boundaries * 255 + 0.5).astype(np.uint8))
+        boundaries = to_image(image, "boundaries", boundaries)
+        add_picture("boundaries", (boundaries * 255 + 0.5).astype(np.uint8, order="C"))
     if mean_colors:
-        add_picture("mean-colors", drawing.mean_colors(image, labels))
+        add_picture("mean-colors", drawn(drawing.mean_colors))
     if csv:
-        files[".segments.csv"] = _encode_csv(measure_segments(image, labels, confidence))
+        tables = [measure_segments(frame.pixels, own, confidence) for frame, own in frames]
+        files[".segments.csv"] = _encode_csv(_by_frame(tables) if "T" in image.axes else tables[0])
     return files
+
+
+def _by_frame(tables: Sequence[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    frame = np.repeat(np.arange(len(tables)), [len(table["label"]) for table in tables])
+    columns = {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+    return {"frame": frame, **columns}
 
 
 def text_cell(text: str) -> str:

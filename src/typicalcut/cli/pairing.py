@@ -5,13 +5,15 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from typicalcut.cli import console
+from typicalcut.cli.inputs import name_unread
 from typicalcut.cli.naming import RESULT_ENDINGS, file_identity
+from typicalcut.core.image import Image, to_caller, to_image
 from typicalcut.core.wording import size_of
 from typicalcut.io.labels import LABEL_SUFFIXES, read_labellings
 from typicalcut.io.masks import MASKS_SUBFOLDER, list_masks, read_object
@@ -65,19 +67,23 @@ def pair_files(
     return list(partners.items())
 
 
-def read_partners(paths: Sequence[Path], subject: Path, shape: tuple[int, ...]) -> list[np.ndarray]:
-    """Read every labelling in `paths`. Each must have `shape`, which is that of `subject`."""
+def read_partners(paths: Sequence[Path], subject: Path, image: Image) -> list[np.ndarray]:
+    """Read every labelling in `paths`, in the shape of the labels of `image`, from `subject`."""
+    shape = (image._layout or image).shape
     people = []
     for path in paths:
         if path.is_dir() and not list_masks(path):
             console.say(f"{path} holds no masks, so {subject} is taken to have no objects")
             people.append(np.zeros(shape, np.int32))
             continue
-        for labels in read_labellings(path):
-            if labels.shape != shape:
+        for labels in read_labellings(path, image=image):
+            try:
+                people.append(to_caller(image, to_image(image, "labels", labels)))
+            except ValueError:
                 size, wanted = size_of(labels.shape), size_of(shape)
-                raise ValueError(f"{subject}: its size is {wanted}, but that of {path} is {size}")
-            people.append(labels)
+                raise ValueError(
+                    f"{subject}: its size is {wanted}, but that of {path} is {size}"
+                ) from None
     return people
 
 
@@ -189,7 +195,7 @@ def _own_name(folder: Path) -> str:
     return folder.parent.name if folder.name == MASKS_SUBFOLDER else folder.name
 
 
-def _search(top: Path, skip: tuple[int, int] | None) -> tuple[list[Path], dict[Path, list[Path]]]:
+def _search(top: Path, skip: Hashable | None) -> tuple[list[Path], dict[Path, list[Path]]]:
     """Return all the files, and those of each folder that has no sub-folders."""
 
     def fail(error: OSError) -> None:
@@ -209,6 +215,7 @@ def _search(top: Path, skip: tuple[int, int] | None) -> tuple[list[Path], dict[P
             and (_is_ours(path) or not path.name.endswith(RESULT_ENDINGS))
         ]
         found += files
+        name_unread(visible(folder, names))
         if not subfolders:
             leaves[Path(folder)] = files
     return found, leaves

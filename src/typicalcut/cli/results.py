@@ -17,7 +17,7 @@ from typicalcut.cli import console
 from typicalcut.cli.naming import RECORDS_FOLDER, RESULT_ENDINGS, file_identity, with_ending
 from typicalcut.cli.summary import Findings
 from typicalcut.core.digests import digest, file_digest
-from typicalcut.core.saving import blamed_on, require_replaceable
+from typicalcut.core.saving import write_together
 
 
 class Origin(NamedTuple):
@@ -89,7 +89,9 @@ class Results:
             kept, outdated = self._sort_earlier(origin, digests)
             record = _Record(self._way_to_source(), origin, kept | digests, outdated, findings)
             written = {with_ending(self._base, ending): data for ending, data in files.items()}
-            self._write_all({self._record_path: json.dumps(record).encode(), **written})
+            # The staged names are fixed, so that resuming clears up after a run that was killed.
+            everything = {self._record_path: json.dumps(record).encode(), **written}
+            write_together(everything, self._records / self._base.name, durable=False)
             for ending in outdated.keys() - files.keys():
                 with_ending(self._base, ending).unlink(missing_ok=True)
         return Outcome(list(written), findings)
@@ -114,25 +116,6 @@ class Results:
             raise FileExistsError(name_taken(self._base, other))
         kept = dict(ours.items() & record.files.items()) if record.origin == origin else {}
         return kept, dict(ours.items() - (kept | digests).items())
-
-    def _write_all(self, files: dict[Path, bytes]) -> None:
-        # The names are fixed, so that resuming clears up after a run that was killed.
-        parts = {
-            path: self._records / f"{self._base.name}.{number}.part"
-            for number, path in enumerate(files)
-        }
-        try:
-            for path, part in parts.items():
-                with blamed_on(self._base.parent if path == self._record_path else path):
-                    require_replaceable(path)
-                    part.write_bytes(files[path])
-            for path, part in parts.items():
-                with blamed_on(path):
-                    part.replace(path)
-        except BaseException:
-            for part in parts.values():
-                part.unlink(missing_ok=True)
-            raise
 
     def _digests(self, endings: Sequence[str]) -> dict[str, str]:
         """An empty file, as a power cut leaves it, counts as none."""

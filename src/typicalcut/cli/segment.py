@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from typicalcut.cli.batch import Batch
     from typicalcut.cli.naming import Source
     from typicalcut.cli.results import Outcome
+    from typicalcut.cli.summary import Findings
 
 _METHODS = ("typical", "gbp", "mcmc", "regions", "exact", "normalized", "recursive", "minimum")
 
@@ -24,7 +25,8 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
         "segment",
         help="segment files and folders",
         description="Write NAME.labels.png and NAME.overlay.png for each picture, and summary.csv "
-        "for a batch. Pictures whose results are up to date are skipped.",
+        "for a batch. A stack or a calibrated picture has NAME.labels.tif. "
+        "Pictures whose results are up to date are skipped.",
         epilog="The exit status is 1 if any picture failed. The others are still segmented.",
     )
     add = parser.add_argument
@@ -57,16 +59,17 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
     )
     add(
         "--n-segments",
-        type=arguments.positive,
+        type=arguments.pixels,
         metavar="N",
         help="make exactly N segments (default: the picture decides)",
     )
     add(
         "--min-size",
-        type=arguments.positive,
+        type=arguments.pixels,
         metavar="PIXELS",
         help="absorb smaller segments (default: scales with the picture)",
     )
+    arguments.add_reading(add)
     add(
         "--spacing",
         type=arguments.spacing,
@@ -115,7 +118,7 @@ def run(options: argparse.Namespace) -> int:
     from typicalcut.cli.batch import Batch
     from typicalcut.cli.inputs import find_sources
     from typicalcut.cli.segmenter import shared_arguments
-    from typicalcut.cli.summary import clear_summary
+    from typicalcut.cli.summary import clear_summary, update_summary
     from typicalcut.core.saving import prepare_folder
 
     sources, problems = find_sources(options.inputs, options.mask, options.seeds)
@@ -149,8 +152,10 @@ def run(options: argparse.Namespace) -> int:
 
     if is_batch:
         _report_batch(batch, sources, options.output)
-    elif batch.outcomes:
-        _report_one(*batch.outcomes.popitem())
+    else:
+        update_summary(options.output, _summary_rows(batch), batch.failures)
+        if batch.outcomes:
+            _report_one(*batch.outcomes.popitem())
     return 1 if batch.failures or problems else 0
 
 
@@ -167,7 +172,10 @@ def _segment_in_memory(
     paths = [source.path for source in sources]
     aids = options.mask, options.seeds, options.model
     bases = name_results(sources, options.output, [*paths, *(Path(aid) for aid in aids if aid)])
-    jobs = {path: partial(segmenter, path, base) for path, base in zip(paths, bases, strict=True)}
+    jobs = {
+        source.name: partial(segmenter, source, base)
+        for source, base in zip(sources, bases, strict=True)
+    }
     batch.run_side_by_side(jobs, segmenter.threads)
     for path in segmenter.overtaken(batch.outcomes):
         batch.fail(path, f"another run into {options.output} has replaced its results")
@@ -182,16 +190,19 @@ def _segment_in_tiles(
     from typicalcut.cli import tiled
 
     outputs = tiled.name_outputs(sources, options.output)
-    segment = partial(tiled.segment, options, shared["model"])
+    jobs = {
+        source.name: partial(tiled.segment, options, shared, source, output)
+        for source, output in zip(sources, outputs, strict=True)
+    }
     with tiled.cluster(options):
-        batch.run_in_turn({path: partial(segment, path, to) for path, to in outputs.items()})
+        batch.run_in_turn(jobs)
 
 
 def _report_batch(batch: Batch[Outcome], sources: list[Source], folder: Path) -> None:
     from typicalcut.cli.summary import write_summary
 
     done, failures = batch.outcomes, batch.failures
-    left = [path for path, _ in sources if path not in done and path not in failures]
+    left = [one.name for one in sources if one.name not in done and one.name not in failures]
     n_skipped = sum(outcome.skipped for outcome in done.values())
     total = counted(len(sources), "picture")
     parts = [f"segmented {len(done) - n_skipped:,} of {total} into {folder}"]
@@ -201,9 +212,13 @@ def _report_batch(batch: Batch[Outcome], sources: list[Source], folder: Path) ->
         parts.append(f"{len(failures):,} failed")
     if left:
         parts.append(f"{len(left):,} left")
-    rows = ((path, outcome.files[0], outcome.findings) for path, outcome in done.items())
+    rows = _summary_rows(batch)
     summary = write_summary(folder, rows, failures | dict.fromkeys(left, "the run was stopped"))
     console.report("; ".join(parts), f"summary: {summary}")
+
+
+def _summary_rows(batch: Batch[Outcome]) -> list[tuple[Path, Path, Findings]]:
+    return [(path, outcome.files[0], outcome.findings) for path, outcome in batch.outcomes.items()]
 
 
 def _report_one(path: Path, outcome: Outcome) -> None:

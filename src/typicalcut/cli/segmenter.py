@@ -6,22 +6,22 @@ import math
 import threading
 from collections.abc import Container
 from contextlib import nullcontext
-from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import typicalcut
 from typicalcut._numba.threads import resolve_workers
 from typicalcut.cli import console
+from typicalcut.cli.naming import Source
 from typicalcut.cli.outputs import encode_results
 from typicalcut.cli.results import Origin, Outcome, Results
 from typicalcut.cli.summary import Findings
 from typicalcut.core.devices import require_device
 from typicalcut.core.digests import digest, file_digest, program_digest
 from typicalcut.core.image import Image
-from typicalcut.io.images import check_header, read_raster
-from typicalcut.io.labels import PNG_MAX_LABEL
-from typicalcut.io.masks import read_mask
+from typicalcut.io.images import check_header
+from typicalcut.io.labels import PNG_MAX_LABEL, lined_up, open_labellings
 from typicalcut.models.loading import as_model
 
 # Larger pictures take turns and use every worker, so memory does not grow with the cores.
@@ -39,9 +39,20 @@ def shared_arguments(options: argparse.Namespace) -> dict[str, Any]:
         "n_segments": options.n_segments,
         "min_size": options.min_size,
         "device": options.device,
-        "mask": read_mask(options.mask) if options.mask else None,
-        "seeds": typicalcut.read_labels(options.seeds) if options.seeds else None,
+        "channels": options.channels,
+        "mask": _open_aid(options.mask),
+        "seeds": _open_aid(options.seeds),
     }
+
+
+def _open_aid(path: Path | None) -> Image | None:
+    """A mask or seeds, with what is needed to line it up with each picture."""
+    if path is None:
+        return None
+    first, *others = open_labellings(path)
+    if others:
+        raise ValueError(f"{path} holds {1 + len(others)} labellings, where one is needed")
+    return first
 
 
 class Segmenter:
@@ -53,7 +64,7 @@ class Segmenter:
         self._options, self._arguments = options, arguments
         self._segment = typicalcut.segment
         self._settings = _settings_digest(
-            {**arguments, "spacing": options.spacing, "level": options.level}
+            {**arguments, "axes": options.axes, "spacing": options.spacing, "level": options.level}
         )
         extras = {
             "boundaries": options.boundaries,
@@ -61,57 +72,69 @@ class Segmenter:
             "segments": options.csv,
         }
         self._kinds = ["labels", "overlay", *(kind for kind, wanted in extras.items() if wanted)]
-        self._claims: list[tuple[Path, Path, Origin]] = []
+        self._claims: list[tuple[Source, Path, Origin]] = []
         self._workers = resolve_workers(options.workers)
+        self._shared_digest = cache(lambda path, _stamp: file_digest(path))
         self._turn = threading.Lock()
         self.threads = max(1, min(self._workers, n_files))
 
-    def __call__(self, path: Path, base: Path) -> Outcome:
-        check_header(path)
-        origin, results = Origin(file_digest(path), self._settings), Results(path, base)
-        self._claims.append((path, base, origin))
-        if not self._options.redo and (earlier := results.current(origin, self._kinds)):
+    def __call__(self, source: Source, base: Path) -> Outcome:
+        path, options = source.path, self._options
+        check_header(path, source.number)
+        origin, results = Origin(self._digest(source), self._settings), Results(path, base)
+        self._claims.append((source, base, origin))
+        if not options.redo and (earlier := results.current(origin, self._kinds)):
             return earlier
 
-        raster = read_raster(path)
-        if file_digest(path) != origin.picture:
+        image = typicalcut.open_image(
+            path, index=source.number, axes=options.axes, spacing=options.spacing
+        )
+        if self._digest(source) != origin.picture:
             raise ValueError("it changed while it was being read")
-        files, findings = self._make_results(path, raster)
+        files, findings = self._make_results(source.name, image)
         outcome = results.save(origin, files, findings)
-        if ".labels.tif" in files and ".overlay.png" in files:
+        if ".overlay.png" in files and findings.segments > PNG_MAX_LABEL:
             console.say(f"{outcome.files[0]} is a TIFF, as PNG holds only {PNG_MAX_LABEL:,} labels")
         return outcome
 
     def overtaken(self, done: Container[Path]) -> list[Path]:
         """The pictures among `done` whose results another run has replaced since."""
         return [
-            path
-            for path, base, origin in self._claims
-            if path in done and not Results(path, base).are_from(origin)
+            source.name
+            for source, base, origin in self._claims
+            if source.name in done and not Results(source.path, base).are_from(origin)
         ]
 
-    def _make_results(self, path: Path, raster: Image) -> tuple[dict[str, bytes], Findings]:
+    def _digest(self, source: Source) -> str:
+        if source.number is None:
+            return file_digest(source.path)
+        # A file of many images is not read through again for each.
+        status = source.path.stat()
+        shared = self._shared_digest(source.path, (status.st_size, status.st_mtime_ns))
+        return digest(shared, str(source.number))
+
+    def _make_results(self, name: Path, image: Image) -> tuple[dict[str, bytes], Findings]:
         options = self._options
-        if options.spacing:
-            raster = replace(raster, spacing=options.spacing, unit=None)
-        is_large = math.prod(raster.shape) > _MAX_PIXELS_SIDE_BY_SIDE
+        is_large = math.prod(image.shape) > _MAX_PIXELS_SIDE_BY_SIDE
         arguments = dict(self._arguments)
+        for aid in ("mask", "seeds"):
+            if arguments[aid] is not None:
+                arguments[aid] = lined_up(arguments[aid], getattr(options, aid), image)
         corrections = None if options.level is None else arguments.pop("seeds")
         with self._turn if is_large else nullcontext():
             result = self._segment(
-                raster.pixels,
-                channel_axis=-1 if "C" in raster.axes else None,
-                spacing=raster.spacing,
+                image,
                 workers=self._workers if is_large else self._workers // self.threads,
                 **arguments,
             )
             if options.level is not None:
                 result = result.cut(level=options.level, seeds=corrections)
         if not result.converged:
-            console.say(f"{path}: not converged after {result.iterations:,} iterations")
+            console.say(f"{name}: not converged after {result.iterations:,} iterations")
         files = encode_results(
-            raster,
+            image,
             result.labels,
+            channels=options.channels,
             boundaries=result.boundaries if options.boundaries else None,
             mean_colors=options.mean_colors,
             csv=options.csv,
@@ -122,11 +145,9 @@ class Segmenter:
 
 def _settings_digest(arguments: dict[str, Any]) -> str:
     """All that decides a result, besides the picture. Files count by contents, not by name."""
-    model, mask, seeds = arguments["model"], arguments["mask"], arguments["seeds"]
-    described = {
-        **arguments,
-        "model": None if model is None else model._digest(),
-        "mask": None if mask is None else [mask.shape, digest(mask.tobytes())],
-        "seeds": None if seeds is None else [seeds.shape, digest(seeds.tobytes())],
-    }
+    model = arguments["model"]
+    described = {**arguments, "model": None if model is None else model._digest()}
+    for name in ("mask", "seeds"):
+        if (aid := arguments[name]) is not None:
+            described[name] = [aid.shape, aid._orientation, digest(aid.pixels.tobytes())]
     return digest(program_digest(), json.dumps(described))

@@ -6,14 +6,12 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
-from typicalcut._numba.threads import resolve_workers
-from typicalcut.cli.inputs import is_zarr
+import typicalcut
 from typicalcut.cli.naming import TILED_ENDING, Source, name_results, with_ending
 from typicalcut.cli.results import Origin, Outcome, Results, name_taken
 from typicalcut.cli.summary import Findings
 from typicalcut.core.extras import require
-from typicalcut.io.images import is_tiff
-from typicalcut.models.model import Model, Options
+from typicalcut.io.images import is_tiff, is_zarr
 
 
 def is_wanted(path: Path, options: argparse.Namespace) -> bool:
@@ -27,17 +25,14 @@ def check_options(options: argparse.Namespace) -> None:
             raise ValueError(f"--{name.replace('_', '-')} cannot be used on an image in tiles")
 
 
-def name_outputs(sources: Sequence[Source], folder: Path) -> dict[Path, Path]:
+def name_outputs(sources: Sequence[Source], folder: Path) -> list[Path]:
     """Where each image's labels go."""
     plain = [
-        Source(path.with_name(path.name.replace(".ome.", ".")), subfolder)
-        for path, subfolder in sources
+        source._replace(path=source.path.with_name(source.path.name.replace(".ome.", ".")))
+        for source in sources
     ]
     bases = name_results(plain if len(set(plain)) == len(plain) else sources, folder, [])
-    return {
-        source.path: with_ending(base, TILED_ENDING)
-        for source, base in zip(sources, bases, strict=True)
-    }
+    return [with_ending(base, TILED_ENDING) for base in bases]
 
 
 def cluster(options: argparse.Namespace) -> AbstractContextManager[Any]:
@@ -48,31 +43,27 @@ def cluster(options: argparse.Namespace) -> AbstractContextManager[Any]:
     return Client(options.scheduler)
 
 
-def segment(options: argparse.Namespace, model: Model | None, path: Path, output: Path) -> Outcome:
+def segment(
+    options: argparse.Namespace, arguments: dict[str, Any], source: Source, output: Path
+) -> Outcome:
+    """`arguments` are those of `typicalcut.segment` that every picture shares."""
     check_options(options)
-    from typicalcut.io.lazy import open_lazy
-    from typicalcut.tiling.segment import segment_in_tiles
+    from typicalcut.tiling.segment import TiledSegmentation
+    from typicalcut.tiling.storing import Output
 
     if any(other.resolve().is_relative_to(output.resolve()) for other in options.inputs):
         raise ValueError(f"{output} is an input, and would be replaced")
     # The store keeps its own origin, so the record only says whose labels these are.
-    results = Results(path, output)
+    results = Results(source.path, output)
     if output.exists() and (other := results.other_source()):
         raise FileExistsError(name_taken(output, other))
-    pixels, channel_axis, stated = open_lazy(path)
-    method = None if options.method == "typical" else options.method
-    workers = resolve_workers(options.workers)
-    result = segment_in_tiles(
-        pixels,
-        model,
-        Options(method, options.n_segments, options.min_size, workers),
-        None,
-        options.spacing or stated.get("spacing"),
-        channel_axis,
-        output,
-        in_micrometres=bool(stated.get("unit") and not options.spacing),
-        redo=options.redo,
+    image = typicalcut.open_image(
+        source.path, index=source.number, axes=options.axes, spacing=options.spacing, tiled=True
     )
+    if options.redo:
+        Output(output).outdate()
+    result = typicalcut.segment(image, output=output, workers=options.workers, **arguments)
+    assert isinstance(result, TiledSegmentation)
     findings = Findings.of(result.n_segments, None)
     results.save(Origin("", ""), {}, findings)
     return Outcome([output], findings, skipped=result._is_earlier)

@@ -17,11 +17,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from typicalcut._numba.cache import kernel
+from typicalcut.core.axes import ChannelAxis
 from typicalcut.core.checks import positive_number, relative_spacing
 from typicalcut.core.edges import Offset, axis_offsets, edges_present, ends
 from typicalcut.core.graph import Graph, GridGraph
 from typicalcut.core.image import Image
-from typicalcut.core.pixels import ChannelAxis, as_picture
+from typicalcut.core.pixels import as_picture
 
 MAX_EDGES = 2**31 - 1
 _MAX_RADIUS = 64

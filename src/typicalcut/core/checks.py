@@ -8,18 +8,23 @@ from numbers import Integral, Real
 import numpy as np
 from numpy.typing import ArrayLike
 
+from typicalcut.core.lazy import is_lazy
+
 MAX_NODES = 2**28
+MAX_SIZE = 2**48  # pixels, which is more than any image in tiles has
 IN_TILES = (
-    "to segment it in tiles, give `segment` a Dask or Zarr array, or give the command "
-    "a Zarr or a tiled TIFF with --tiled (see docs/large-images.md)"
+    "to segment it in tiles, give `segment` a Dask or Zarr array, or open a TIFF "
+    "with tiled=True, which is --tiled in the command (see docs/large-images.md)"
 )
 
 
-def whole_number(name: str, value: object, *, minimum: int) -> int:
+def whole_number(name: str, value: object, *, minimum: int, maximum: float = math.inf) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral):
         raise TypeError(f"{name} must be a whole number, not {value!r}")
     if int(value) < minimum:
         raise ValueError(f"{name} must be at least {minimum}, not {value}")
+    if int(value) > maximum:
+        raise ValueError(f"{name} is too large: it can be at most {maximum:,}")
     return int(value)
 
 
@@ -43,13 +48,6 @@ def label_options(background: object, ignore: object) -> None:
             raise TypeError(f"{name} must be a label, such as 0, not {label!r}")
     if background is not None and background == ignore:
         raise ValueError(f"label {ignore} cannot be both the background and ignored")
-
-
-def is_lazy(value: object) -> bool:
-    """Whether this is a Dask or Zarr array, or wraps the former. It imports neither."""
-    if type(value).__module__.partition(".")[0] == "zarr":
-        return True
-    return hasattr(value, "__dask_graph__") and value.__dask_graph__() is not None
 
 
 def require_unmasked(name: str, value: object) -> None:
@@ -79,7 +77,7 @@ def require_whole(name: str, array: np.ndarray) -> None:
 
 
 def guess_channel_axis(shape: tuple[int, ...]) -> int | None:
-    """Where an array has its channels, if neither the user nor its file says."""
+    """A fourth axis, or a third of up to four entries. `segment` goes further, in `guess_axes`."""
     return -1 if len(shape) == 4 or (len(shape) == 3 and shape[-1] <= 4) else None
 
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from typicalcut.core.axes import ChannelAxis
 from typicalcut.core.checks import (
     boolean_mask,
     guess_channel_axis,
@@ -16,7 +17,6 @@ from typicalcut.core.checks import (
 )
 from typicalcut.core.image import Image, spatial_image
 
-ChannelAxis = int | Literal["auto"] | None
 # Whether a test of values passes on every part of an image.
 Everywhere = Callable[[Callable[[np.ndarray], bool]], bool]
 
@@ -26,7 +26,7 @@ def as_picture(
 ) -> Image:
     """A private, checked copy: channels last, on the 0-255 scale, and 0 where masked.
 
-    `wanted` is the number of channels that a model takes, as for `channels_kept`.
+    `wanted` is the number of channels that a model takes, as for `channels_kept` and `widened`.
     """
     source = real_array("image", image, may_be_masked=True)
     pixels = channels_last(source, channel_axis)
@@ -43,6 +43,8 @@ def as_picture(
             f"{tuple(bad[0].tolist())}; fill them in, or leave them out with a mask"
         )
     pixels = to_byte_scale(pixels[..., : channels_kept(pixels, wanted, keep)])
+    if widened(pixels.shape[-1], wanted):
+        pixels = np.stack([pixels[..., 0]] * 3, axis=-1)
     if np.may_share_memory(pixels, source):
         pixels = pixels.copy()
     return spatial_image(np.ascontiguousarray(pixels), keep)
@@ -127,6 +129,11 @@ def channels_last(array: np.ndarray, channel_axis: ChannelAxis) -> np.ndarray:
     if array.size == 0:
         raise ValueError(f"image is empty: its shape is {shape}")
     return array
+
+
+def widened(channels: int, wanted: int | None) -> bool:
+    """Whether a grey image is repeated, to pass for the colour image that a model takes."""
+    return (channels, wanted) == (1, 3)
 
 
 def channels_kept(pixels: np.ndarray, wanted: int | None, keep: np.ndarray | None = None) -> int:

@@ -13,6 +13,7 @@ from typicalcut.core.checks import real_number, whole_number
 from typicalcut.core.edges import axis_offsets, ends
 from typicalcut.core.graph import Graph, GridGraph
 from typicalcut.core.hierarchy import Hierarchy
+from typicalcut.core.image import Image
 from typicalcut.core.seeds import checked_seeds, seeded_hierarchy, shared_out, strokes_of
 from typicalcut.core.wording import counted, size_of
 
@@ -69,7 +70,10 @@ class Segmentation:
     ----------
     labels : ndarray of int32
         Segments numbered 1..n in scan order; 0 where masked, or a model's background.
+        Along T, each frame's numbers follow those of the frame before.
         For an image in tiles, a Dask array.
+    image : Image or None
+        What `segment` was given, with every channel. None from a cut.
     method : str
         What computed the result, such as "gbp".
     model : str or None
@@ -87,6 +91,7 @@ class Segmentation:
     """
 
     labels: np.ndarray
+    image: Image | None = None
     method: str
     model: str | None = None
     converged: bool = True
@@ -95,7 +100,7 @@ class Segmentation:
     ncut: float | None = None
     eigenvalues: np.ndarray | None = None
     _evidence: Evidence = field(default_factory=Evidence)
-    _image: np.ndarray | None = None
+    _image: np.ndarray | None = None  # the pixels as they were segmented
     _seeded: Hierarchy | None = None  # the evidence's hierarchy, made to obey seeds
 
     @cached_property
@@ -105,7 +110,7 @@ class Segmentation:
 
     @property
     def correlations(self) -> Graph | None:
-        """A graph whose weights are p(i, j), or None from a method that has no probabilities."""
+        """A graph whose weights are p(i, j), or None without probabilities or with a T axis."""
         return self._evidence.correlations
 
     @property
@@ -160,6 +165,7 @@ class Segmentation:
             Keep the boundaries whose probability is above this. The original result is 0.5.
         n_segments : int, optional
             The exact number of segments, in place of `level`. All such cuts nest.
+            With a T axis, it and the seeds apply to each frame on its own.
         seeds : array of whole numbers, optional
             Strokes, in the shape of `labels`, with 0 for unmarked. Those with one number share
             a segment, and those with different numbers never do. Alone, they share out every

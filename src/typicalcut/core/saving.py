@@ -4,30 +4,61 @@ import errno
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
+
+_held: ContextVar[dict[Path, bytes] | None] = ContextVar("held", default=None)
 
 
 def write_whole(path: Path, data: bytes, *, durable: bool = True) -> None:
     """Write a file so that a failure, or if `durable` a power cut, leaves what was there before."""
+    if (held := _held.get()) is not None:
+        held[path] = data
+        return
     with blamed_on(path):
-        require_replaceable(path)
         target = Path(os.path.realpath(path))
-        temporary = target.with_name(f".{os.urandom(8).hex()}.part")
-        try:
-            with temporary.open("xb") as file:
-                with suppress(OSError):  # There may be no earlier file, or no modes on this disk.
-                    shutil.copymode(target, temporary)
-                file.write(data)
-                if durable:
-                    file.flush()
-                    os.fsync(file.fileno())
-            temporary.replace(target)
-        except BaseException:
+        write_together({target: data}, target.with_name(f".{os.urandom(8).hex()}"), durable=durable)
+
+
+def write_together(files: Mapping[Path, bytes], stem: Path, *, durable: bool) -> None:
+    """Stage every file under a name that begins with `stem`, and only then rename them, in turn."""
+    parts = {path: Path(f"{stem}.{number}.part") for number, path in enumerate(files)}
+    try:
+        for path, part in parts.items():
+            with blamed_on(path):
+                require_replaceable(path)
+                _stage(part, files[path], path, durable)
+        for path, part in parts.items():
+            with blamed_on(path):
+                part.replace(path)
+    except BaseException:
+        for part in parts.values():
             with suppress(OSError):
-                temporary.unlink()
-            raise
+                part.unlink()
+        raise
+
+
+def _stage(part: Path, data: bytes, earlier: Path, durable: bool) -> None:
+    with part.open("wb") as file:
+        with suppress(OSError):  # There may be no earlier file, or no modes on this disk.
+            shutil.copymode(earlier, part)
+        file.write(data)
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())
+
+
+@contextmanager
+def held_back() -> Iterator[dict[Path, bytes]]:
+    """Collect what this thread gives to `write_whole`, so that it can be written with more."""
+    files: dict[Path, bytes] = {}
+    token = _held.set(files)
+    try:
+        yield files
+    finally:
+        _held.reset(token)
 
 
 def require_replaceable(path: Path) -> None:

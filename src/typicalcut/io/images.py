@@ -1,28 +1,87 @@
-"""Reading any supported file as pixels."""
+"""Opening any supported file as an image."""
 
 import os
 import stat
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from typicalcut.core.checks import guess_channel_axis, node_shape
+from typicalcut.core.arrays import from_array, renamed
+from typicalcut.core.axes import ChannelAxis, spatial_axes
+from typicalcut.core.checks import (
+    blaming,
+    guess_channel_axis,
+    node_shape,
+    relative_spacing,
+    whole_number,
+)
+from typicalcut.core.extras import require
 from typicalcut.core.image import Image
+from typicalcut.core.lazy import is_lazy
 from typicalcut.io.ordinary import decode_ordinary
-from typicalcut.io.raster import check_size, out_of_memory
+from typicalcut.io.raster import check_size, chosen_image, out_of_memory
 
 IMAGE_SUFFIXES = frozenset(
-    {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff", ".webp", ".bmp", ".gif"}
+    {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".webp", ".bmp", ".gif"}
     | {".pbm", ".pgm", ".ppm", ".pnm", ".jp2", ".npy"}
+    | {".tif", ".tiff", ".btf", ".tf8", ".lsm", ".stk", ".svs", ".qptiff"}
 )
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _NPY_SIGNATURE = b"\x93NUMPY"
 
 
+def open_image(
+    path: str | os.PathLike[str],
+    *,
+    index: int | None = None,
+    axes: str | None = None,
+    spacing: Sequence[float] | None = None,
+    tiled: bool | None = None,
+) -> Image:
+    """Open a file with all that it says about its pixels, for `segment` and `learn`.
+
+    Parameters
+    ----------
+    path : path
+        Any file that `read_image` reads, or a Zarr or OME-Zarr store.
+    index : int, optional
+        Which image, from 0, of a file that holds several. Thumbnails do not count.
+    axes : str, optional
+        A letter of T, C, Z, Y and X for each axis that `read_image` gives, where the file does not
+        name them or has them wrong.
+    spacing : sequence of float, optional
+        The size of a pixel along each axis, in any unit, in place of the file's own.
+    tiled : bool, optional
+        Leave the pixels of a TIFF or Zarr on disk, to be segmented in tiles. By default only a
+        Zarr is opened so. It needs the `large` extra.
+
+    Returns
+    -------
+    Image
+
+    Raises
+    ------
+    ValueError
+        If the file is empty, truncated, too large or not a picture, or if its axes or the image
+        that is meant are in doubt.
+    OSError
+        If it cannot be opened.
+    """
+    if index is not None:
+        index = whole_number("index", index, minimum=0)
+    stored = _read(Path(path), index, tiled)
+    with blaming(path):
+        return _described(stored, axes, "auto", spacing)
+
+
 def read_image(path: str | os.PathLike[str]) -> np.ndarray:
     """Read a picture or a stack at its full depth, upright, in RGB order.
+
+    `open_image` gives the same pixels, and keeps their axes, spacing and mask.
 
     Parameters
     ----------
@@ -31,22 +90,23 @@ def read_image(path: str | os.PathLike[str]) -> np.ndarray:
 
     Returns
     -------
-    ndarray of shape (Y, X), (Y, X, C), (Z, Y, X) or (Z, Y, X, C)
+    ndarray
+        Its axes are those of (T, Z, Y, X, C) that the file has.
         Palettes and CMYK become RGB. A picture with transparency becomes RGBA, black
         where it is fully transparent. An alpha that is the same everywhere is dropped.
 
     Raises
     ------
     ValueError
-        If the file is empty, truncated, too large or not a picture.
+        If the file is empty, truncated, too large or not a picture, or holds several images.
     OSError
         If it cannot be opened.
     """
-    return read_raster(path).pixels
+    return _read(Path(path)).pixels
 
 
 def read_spacing(path: str | os.PathLike[str]) -> tuple[float, ...] | None:
-    """Read the size of a pixel, for the `spacing` of `segment`, `learn` and `write_labels`.
+    """Read the size of a pixel, to go with the array that `read_image` gives.
 
     Parameters
     ----------
@@ -57,53 +117,79 @@ def read_spacing(path: str | os.PathLike[str]) -> tuple[float, ...] | None:
     -------
     tuple of float, or None
         (Y, X) or (Z, Y, X), in micrometres if the file names a unit of length.
-        None unless the file gives a size for every axis.
+        None unless the file gives a size for every axis, and for a map or a time lapse.
     """
-    return read_raster(path).spacing
+    image = _read(Path(path))
+    return None if "T" in image.axes or image.transform else image.spacing
 
 
-def read_raster(path: str | os.PathLike[str], *, stored_values: bool = False) -> Image:
-    """Read pixels with their channel axis; `stored_values` gives numbers rather than colours."""
-    path = Path(path)
-    signature = _signature(path)
-    try:
-        raster = _decode(path, signature, stored_values)
-    except MemoryError:
-        raise out_of_memory(path) from None
-    except Exception as error:
-        # Decoders raise almost any type on bad data. A plain ValueError explains itself.
-        cause = error if type(error) is ValueError else f"it is truncated or damaged ({error})"
-        raise ValueError(f"cannot read {path}: {cause}") from error
+def as_image(
+    given: Any,
+    axes: str | None = None,
+    channel_axis: ChannelAxis = "auto",
+    spacing: Sequence[float] | None = None,
+    tiled: bool | None = None,
+) -> Image:
+    """The image that a user means by an Image, a path, an xarray or an array."""
+    if isinstance(given, str | os.PathLike):
+        stored = _read(Path(given), None, tiled)
+        with blaming(given):
+            return _described(stored, axes, channel_axis, spacing)
+    if isinstance(given, Image):
+        return _described(given, axes, channel_axis, spacing)
+    if is_lazy(given) and type(given).__module__.startswith("zarr."):
+        from typicalcut.io.ome_zarr import folder_of, open_array
 
-    pixels, axes = raster.pixels, raster.axes
-    if "C" in axes and pixels.shape[-1] == 1 and signature != _NPY_SIGNATURE:
-        pixels, axes = pixels[..., 0], axes[:-1]
-    pixels = np.ascontiguousarray(pixels, dtype=pixels.dtype.newbyteorder("="))
-    return replace(raster, pixels=pixels, axes=axes)
+        # By its whole path, which a worker in another folder finds too.
+        if folder := folder_of(given):
+            stored = open_array(folder)
+            if not stored.axes:
+                return _described(stored, axes, channel_axis, spacing)
+            if axes is None and channel_axis == "auto":
+                return _described(stored, None, "auto", spacing)
+    return from_array(given, axes, channel_axis, spacing)
 
 
-def check_header(path: Path) -> None:
+def read_lossless(path: str | os.PathLike[str], *, stored_values: bool) -> Image:
+    """Read labels or a mask; `stored_values` gives numbers rather than colours."""
+    image = _read(Path(path), stored_values=stored_values)
+    if image._lossy_format:
+        raise ValueError(
+            f"cannot read {path} as labels or a mask: {image._lossy_format} changes the values "
+            "along every edge; save the original as PNG or TIFF"
+        )
+    if image.axes:
+        return image
+    shape = image.pixels.shape
+    has_colors = guess_channel_axis(shape) and shape[-1] <= 4
+    return replace(image, axes=("TZYXC" if has_colors else "TZYX")[-len(shape) :])
+
+
+def count_images(path: Path) -> int:
+    """How many a file holds. For a bad file it is 1, and opening that will name the cause."""
+    with suppress(Exception):
+        if is_zarr(path):
+            from typicalcut.io import ome_zarr
+
+            return ome_zarr.count_images(path)
+        if is_tiff(path):
+            from typicalcut.io import tiff
+
+            return tiff.count_images(path)
+    return 1
+
+
+def check_header(path: Path, index: int | None) -> None:
     """Refuse what is too large to segment in memory, before any of its pixels are read."""
-    shape: tuple[int, ...] = (1,)
-    dtype, spatial = np.dtype(np.uint8), [1]
     signature = _signature(path)
-    with suppress(Exception):  # Reading the file will say what is wrong with it.
+    with _reading(path):
         if signature == _NPY_SIGNATURE:
-            mapped = np.load(path, mmap_mode="r", allow_pickle=False)
-            shape, dtype = mapped.shape, mapped.dtype
-            spatial = list(shape[: guess_channel_axis(shape)])
+            shape = _mapped_npy(path).shape
+            node_shape("image", shape[: guess_channel_axis(shape)])
         elif signature.startswith(_TIFF_SIGNATURES):
-            from tifffile import TiffFile  # slow to import
+            from typicalcut.io.tiff import check_tiff_size  # slow to import
 
-            with TiffFile(path) as tiff:
-                series = tiff.series[0]
-                spatial = [
-                    n for name, n in zip(series.axes, series.shape, strict=True) if name not in "SC"
-                ]
-                shape, dtype = series.shape, series.dtype
-    check_size(shape, dtype)
-    if all(spatial):
-        node_shape("image", tuple(spatial))
+            check_tiff_size(path, index)
 
 
 def is_tiff(path: Path) -> bool:
@@ -112,15 +198,70 @@ def is_tiff(path: Path) -> bool:
     return False
 
 
-def read_lossless(path: str | os.PathLike[str], *, stored_values: bool) -> Image:
-    """Read labels or a mask, refusing a format that has changed their values."""
-    raster = read_raster(path, stored_values=stored_values)
-    if raster._lossy_format:
-        raise ValueError(
-            f"cannot read {path} as labels or a mask: {raster._lossy_format} changes the values "
-            "along every edge; save the original as PNG or TIFF"
-        )
-    return raster
+def is_zarr(path: Path) -> bool:
+    # Path.exists raises where access is denied.
+    marks = "zarr.json", ".zarray", ".zgroup"
+    return os.path.isdir(path) and any(os.path.exists(path / name) for name in marks)  # noqa: PTH110, PTH112
+
+
+def _described(
+    image: Image, axes: str | None, channel_axis: ChannelAxis, spacing: Sequence[float] | None
+) -> Image:
+    """`image`, with what the user says in place of what its file says."""
+    if not image.axes:
+        return replace(from_array(image.pixels, axes, channel_axis, spacing), path=image.path)
+    if axes is not None or channel_axis != "auto":
+        image = renamed(image, axes, channel_axis)
+    if spacing is None:
+        return image
+    relative_spacing(spacing, len(spatial_axes(image.axes)))
+    return replace(image, spacing=tuple(map(float, spacing)), unit=None, origin=None)
+
+
+def _read(
+    path: Path, index: int | None = None, tiled: bool | None = False, stored_values: bool = False
+) -> Image:
+    """What the file says. Its `axes` are empty if it holds an array that does not name them."""
+    signature = None if is_zarr(path) else _signature(path)
+    if signature is None or (tiled and signature.startswith(_TIFF_SIGNATURES)):
+        require("large", "dask", "zarr")
+    with _reading(path):
+        if signature is None:
+            from typicalcut.io.ome_zarr import open_zarr
+
+            image = open_zarr(path, index)
+            if tiled is False:
+                check_size(image.pixels.shape, image.pixels.dtype)
+                image = replace(image, pixels=np.asarray(image.pixels))
+        elif signature.startswith(_TIFF_SIGNATURES):
+            from typicalcut.io.tiff import decode_tiff  # slow to import
+
+            image = decode_tiff(path, index, stored_values=stored_values, tiled=bool(tiled))
+        elif signature == _NPY_SIGNATURE:
+            image = chosen_image([Image(pixels=np.array(_mapped_npy(path)), axes="")], index)
+        elif signature:
+            image = chosen_image([decode_ordinary(path, stored_values=stored_values)], index)
+        else:
+            raise ValueError("the file is empty")
+
+    pixels, axes = image.pixels, image.axes
+    if not is_lazy(pixels):
+        if "C" in axes and pixels.shape[-1] == 1:
+            pixels, axes = pixels[..., 0], axes[:-1]
+        pixels = np.ascontiguousarray(pixels, dtype=pixels.dtype.newbyteorder("="))
+    return replace(image, pixels=pixels, axes=axes, path=path)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise out_of_memory(path) from None
+    except Exception as error:
+        # Decoders raise almost any type on bad data. A plain ValueError explains itself.
+        cause = error if type(error) is ValueError else f"it is truncated or damaged ({error})"
+        raise ValueError(f"cannot read {path}: {cause}") from error
 
 
 def _signature(path: Path) -> bytes:
@@ -131,29 +272,16 @@ def _signature(path: Path) -> bytes:
         return file.read(len(_NPY_SIGNATURE))
 
 
-def _decode(path: Path, signature: bytes, stored_values: bool) -> Image:
-    if not signature:
-        raise ValueError("the file is empty")
-    if signature == _NPY_SIGNATURE:
-        return _decode_npy(path)
-    if signature.startswith(_TIFF_SIGNATURES):
-        from typicalcut.io.tiff import decode_tiff  # slow to import
-
-        return decode_tiff(path, stored_values=stored_values)
-    return decode_ordinary(path, stored_values=stored_values)
-
-
-def _decode_npy(path: Path) -> Image:
+def _mapped_npy(path: Path) -> np.ndarray:
     try:
         # Mapping checks the header against the file's length without reading the pixels.
         mapped = np.load(path, mmap_mode="r", allow_pickle=False)
     except ValueError as error:
         raise ValueError(f"it is truncated, or not an array of numbers ({error})") from error
-    if mapped.dtype.kind not in "buif" or not 2 <= mapped.ndim <= 4 or mapped.size == 0:
+    if mapped.dtype.kind not in "buif" or not 2 <= mapped.ndim <= 5 or mapped.size == 0:
         raise ValueError(
             f"it holds {mapped.dtype} of shape {mapped.shape}, "
-            "where a picture is real numbers on two to four axes"
+            "where a picture is real numbers on two to five axes"
         )
     check_size(mapped.shape, mapped.dtype)
-    axes = "ZYXC" if guess_channel_axis(mapped.shape) else "ZYX"
-    return Image(pixels=np.array(mapped), axes=axes[-mapped.ndim :])
+    return mapped

@@ -12,9 +12,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from typicalcut.core.axes import spatial_axes
 from typicalcut.core.checks import blaming, relative_spacing, require_unmasked, require_whole
-from typicalcut.core.image import MICROMETRE, Image, spatial_axes
+from typicalcut.core.image import Image, to_image
 from typicalcut.core.saving import write_whole
+from typicalcut.core.units import MICROMETRE
 from typicalcut.io.images import IMAGE_SUFFIXES
 from typicalcut.io.masks import read_mask_folder, read_values
 from typicalcut.io.matlab import decode_matlab
@@ -130,7 +132,8 @@ def write_labels(
     labels : Segmentation, or array of whole numbers of shape (Y, X) or (Z, Y, X)
         A result brings its `image` along.
     image : Image, optional
-        What was labelled. A TIFF keeps its time axis, and its spacing or its place on a map.
+        What was labelled. The file has its order of axes, and a TIFF keeps its time axis,
+        and its spacing or its place on a map.
         If an EXIF tag turned it upright, a PNG or TIFF is stored as it was, with the same tag.
     spacing : sequence of float, optional
         The size of a pixel along each axis, in micrometres. Only a TIFF keeps it.
@@ -153,11 +156,10 @@ def _label_image(
     if hasattr(labels, "labels"):
         labels, image = labels.labels, image or getattr(labels, "image", None)
     require_unmasked("labels", labels)
-    pixels = _as_integers(np.asarray(labels))
+    pixels = np.asarray(labels)
+    pixels = _as_integers(pixels if image is None else to_image(image, "labels", pixels))
     if image is None:
         image = _bare(pixels)
-    elif pixels.shape != image.shape:
-        raise ValueError(f"the labels have shape {pixels.shape}, but the image has {image.shape}")
     if spacing is not None:
         relative_spacing(spacing, len(spatial_axes(image.axes)))
         image = replace(image, spacing=tuple(map(float, spacing)), unit=MICROMETRE)

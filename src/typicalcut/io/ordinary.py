@@ -150,12 +150,12 @@ def _lossy_format(header: PIL.Image.Image, data: bytes) -> str | None:
         return "JPEG"
     if header.format == "WEBP" and b"VP8L" not in data:  # the name of the lossless chunk
         return "lossy WebP"
-    if header.format == "JPEG2000" and _is_irreversible(data):
+    if header.format == "JPEG2000" and is_irreversible(data):
         return "lossy JPEG 2000"
     return None
 
 
-def _is_irreversible(jpeg2000: bytes) -> bool:
+def is_irreversible(jpeg2000: bytes) -> bool:
     at = jpeg2000.index(_JPEG2000_START) + 2
     while not jpeg2000.startswith(_JPEG2000_CODING_STYLE, at):
         at += 2 + struct.unpack_from(">H", jpeg2000, at + 2)[0]

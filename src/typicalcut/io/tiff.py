@@ -1,146 +1,184 @@
-"""Decoding TIFF: its axes, and the many meanings that its samples can have."""
+"""Reading TIFF, whole or a window at a time."""
 
 import math
-import struct
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-import cv2
 import numpy as np
-import tifffile
-from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
+from tifffile import COMPRESSION, TiffFile, TiffPage
 
-from typicalcut.core.checks import guess_channel_axis
-from typicalcut.core.image import Image
-from typicalcut.io.raster import (
-    check_size,
-    resolve_alpha,
-    turn_spacing,
-    turn_upright,
-)
-from typicalcut.io.spacing import read_tiff_spacing
+from typicalcut.core.checks import node_shape
+from typicalcut.core.image import Image, with_mask
+from typicalcut.core.lazy import Box, LazyArray, mapped, view
+from typicalcut.io.geotiff import map_facts, nodata_test
+from typicalcut.io.ordinary import is_irreversible
+from typicalcut.io.raster import check_size, chosen_image, turned_upright
+from typicalcut.io.spacing import channel_names, stated_spacing
+from typicalcut.io.tiff_colors import JPEG, Colors, colors_of
+from typicalcut.io.tiff_contents import StoredImage, images_in, mask_of
 
-_JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.JPEG_LOSSY)
-_ALPHA = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
+_SCANNED_ROWS = 512
+_JPEG2000 = (33003, 33004, 33005, 34712)  # Aperio's and the standard's numbers for it
 
 
-def decode_tiff(path: Path, *, stored_values: bool) -> Image:
-    """Decode a TIFF; `stored_values` keeps palette indices and does not invert or stretch."""
-    with tifffile.TiffFile(path) as tiff:
-        check_complete(tiff)
-        page = tiff.series[0].keyframe
+def count_images(path: Path) -> int:
+    with TiffFile(path) as tiff:
+        return len(images_in(tiff))
+
+
+def check_tiff_size(path: Path, index: int | None) -> None:
+    """Refuse what is too large to segment in memory, from the header alone."""
+    with TiffFile(path) as tiff:
+        stored = chosen_image(images_in(tiff), index)
+    check_size(stored.shape, stored.parts[0].dtype)
+    lengths = zip(stored.axes, stored.shape, strict=True)
+    node_shape("image", tuple(length for name, length in lengths if name not in "SCT"))
+
+
+def decode_tiff(path: Path, index: int | None, *, stored_values: bool, tiled: bool) -> Image:
+    """`stored_values` keeps palette indices and a Z of one slice, and changes no value."""
+    with TiffFile(path) as tiff:
+        stored = chosen_image(images_in(tiff), index)
+        if any(page is None for series in stored.parts for page in series):
+            raise ValueError(
+                "it is incomplete: planes that it lists are missing, or their files are"
+            )
+        page = stored.parts[0].keyframe
+        samples = _samples(tiff, stored, tiled)
+        colors = colors_of(page, "C" in stored.axes)
+        if stored_values and page.samplesperpixel == 1:
+            colors = colors.for_labels(samples)
+        lossy_format = _lossy_format(page) if stored_values else None
         orientation = page.tags.valueof("Orientation", 1)
-        pixels, axes = _samples_last(*_read_series(tiff))
-        if not stored_values or pixels.shape[-1] > 1:
-            pixels = _to_grey_or_rgb(pixels, page)
-        is_time_lapse = "T" in axes and pixels.shape[axes.index("T")] > 1
-        pixels = _arrange_axes(pixels, axes, keep_single_slice=stored_values)
-        stated = {} if is_time_lapse else read_tiff_spacing(tiff, "ZYX"[1 - pixels.ndim :])
 
-    pixels = turn_upright(pixels, orientation, row_axis=pixels.ndim - 3)
-    stated["spacing"] = turn_spacing(stated.get("spacing"), orientation)
+        # Q is tifffile's letter for the axes of an array that was saved without their names.
+        if "Q" in stored.axes and page.samplesperpixel == 1 and colors.palette is None:
+            kept = [axis for axis, length in enumerate(stored.shape) if length > 1]
+            if stored_values or len(kept) < 2:
+                kept = list(range(len(stored.parts) == 1, len(stored.shape)))
+            pixels = mapped(partial(_of_one_sample, colors), view(samples, kept))
+            image = Image(pixels=pixels, axes="", _lossy_format=lossy_format)
+            return turned_upright(image, orientation)
 
-    lossy_format = "JPEG-compressed TIFF" if page.compression in _JPEG else None
-    if pixels.shape[-1] > 1:
-        names = "ZYXC"[-pixels.ndim :]
-    else:
-        pixels = pixels[..., 0]
-        names = "ZYX"[-pixels.ndim :]
-        # Q is tifffile's name for an axis of an array that was saved without saying what it is.
-        if "Q" in axes and guess_channel_axis(pixels.shape):
-            names, stated = "YXC", {}
-    return Image(pixels=pixels, axes=names, _lossy_format=lossy_format, **stated)
-
-
-def check_complete(tiff: tifffile.TiffFile) -> None:
-    """tifffile salvages what it can, which would pass off part of a stack as all of it."""
-    file = tiff.filehandle
-    if len(tiff.pages) == 0:
-        raise ValueError("it is truncated or damaged: it has no pages")
-    assert tiff.pages.next_page_offset is not None
-    file.seek(tiff.pages.next_page_offset)
-    if struct.unpack(tiff.tiff.offsetformat, file.read(tiff.tiff.offsetsize)) != (0,):
-        raise ValueError(f"it is truncated: the pages after page {len(tiff.pages)} are missing")
-    for page in tiff.pages:
-        extents = zip(page.dataoffsets, page.databytecounts, strict=False)
-        if not page.dataoffsets or any(start + size > file.size for start, size in extents):
-            raise ValueError("it is truncated: its pixel data runs past the end of the file")
-        if len(page.dataoffsets) < math.prod(page.chunked) and not page.is_contiguous:
-            raise ValueError("it is damaged: it has fewer strips or tiles than its size needs")
-    if any(page is None for page in tiff.series[0]):
-        raise ValueError("it is incomplete: planes that it lists are missing, or their files are")
-
-
-def _read_series(tiff: tifffile.TiffFile) -> tuple[np.ndarray, str]:
-    first = tiff.series[0]
-    # A stack saved one page at a time comes as many series. Unlike ones are thumbnails.
-    parts = [part for part in tiff.series if (part.shape, part.dtype) == (first.shape, first.dtype)]
-    if len(parts) == 1:
-        check_size(first.shape, first.dtype)
-        return first.asarray(), first.axes
-    check_size((len(parts), *first.shape), first.dtype)
-    return np.stack([part.asarray() for part in parts]), "I" + first.axes
-
-
-def _samples_last(pixels: np.ndarray, axes: str) -> tuple[np.ndarray, str]:
-    if "S" not in axes:
-        return pixels[..., None], axes + "S"
-    return np.moveaxis(pixels, axes.index("S"), -1), axes.replace("S", "") + "S"
-
-
-def _arrange_axes(pixels: np.ndarray, axes: str, keep_single_slice: bool) -> np.ndarray:
-    """Return (Y, X, C) or (Z, Y, X, C), given samples last."""
-    if "C" in axes:
-        pixels = np.moveaxis(pixels, axes.index("C"), -2)
-        pixels = pixels.reshape(*pixels.shape[:-2], -1)
-    if pixels.ndim < 3:
-        raise ValueError("it has one axis, where a picture has two")
-    if keep_single_slice and pixels.ndim == 4:
-        return pixels
-    stack_shape = [length for length in pixels.shape[:-3] if length > 1]
-    if len(stack_shape) > 1:
-        raise ValueError(
-            f"it stacks pictures along {len(stack_shape)} axes ({axes.removesuffix('S')}); "
-            "save each time point or position as a file of its own"
+        axes, order = _axes(stored, keeps_one_slice=stored_values)
+        samples = view(samples, order, stored.position)
+        image = _colored(samples, axes, colors)
+        facts = map_facts(tiff, page)
+        image = replace(
+            image,
+            _lossy_format=lossy_format,
+            channel_names=channel_names(tiff, stored.parts[0], image),
+            **stated_spacing(tiff, stored.parts[0], image) | facts,
         )
-    return pixels.reshape(*stack_shape, *pixels.shape[-3:])
+        if has_data := nodata_test(page):
+            valid = mapped(partial(has_data, len(image.shape)), samples, len(image.shape))
+            image = with_mask(image, valid)
+        if (mask := mask_of(tiff, stored)) and len(image.shape) == 2:
+            image = with_mask(image, view(_samples(tiff, mask, tiled), [1, 2]))
+        if isinstance(image.mask, np.ndarray) and image.mask.all():
+            image = replace(image, mask=None)
+        # On a map, the transform says which way is up.
+        return image if facts else turned_upright(image, orientation)
 
 
-def _to_grey_or_rgb(samples: np.ndarray, page: tifffile.TiffPage) -> np.ndarray:
-    has_alpha = len(page.extrasamples) == 1 and page.extrasamples[0] in _ALPHA
-    if not has_alpha:
-        return _convert_colors(samples, page)
-    color, alpha = _convert_colors(samples[..., :-1], page), samples[..., -1:]
-    return resolve_alpha(np.concatenate([color, alpha], axis=-1))
+def _lossy_format(page: TiffPage) -> str | None:
+    if page.compression in JPEG:
+        return "JPEG-compressed TIFF"
+    if page.compression not in (*_JPEG2000, COMPRESSION.WEBP):
+        return None
+    # These two can be lossless, which only their own data tells.
+    largest = int(np.argmax(page.databytecounts))
+    page.parent.filehandle.seek(page.dataoffsets[largest])
+    data = page.parent.filehandle.read(page.databytecounts[largest])
+    if page.compression == COMPRESSION.WEBP:
+        return None if b"VP8L" in data else "lossy WebP in a TIFF"
+    return "lossy JPEG 2000 in a TIFF" if is_irreversible(data) else None
 
 
-def _convert_colors(samples: np.ndarray, page: tifffile.TiffPage) -> np.ndarray:
-    if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
-        # The standard asks for 16-bit entries, but some programs write 8-bit ones.
-        palette = page.colormap >> 8 if page.colormap.max() > 255 else page.colormap
-        return palette.T.astype(np.uint8).take(samples[..., 0], axis=0)
+def _samples(tiff: TiffFile, stored: StoredImage, tiled: bool) -> Any:
+    """What is stored, with the axes of `stored`."""
+    first = stored.parts[0]
+    if not tiled:
+        check_size(stored.shape, first.dtype)
+        arrays = [part.asarray() for part in stored.parts]
+        return np.stack(arrays) if len(arrays) > 1 else arrays[0][None]
+    import zarr
 
-    bits = page.bitspersample
-    if samples.dtype.kind in "bu" and isinstance(bits, int) and bits < 8:
-        samples = (samples.astype(np.uint16) * 255 // (2**bits - 1)).astype(np.uint8)
-        bits = 8
-    full = 2**bits - 1 if samples.dtype.kind == "u" and isinstance(bits, int) else 1
-
-    match page.photometric:
-        case PHOTOMETRIC.MINISWHITE:
-            return ~samples if samples.dtype.kind == "i" else full - samples
-        case PHOTOMETRIC.SEPARATED if samples.shape[-1] == 4:
-            paper = (full - samples).astype(np.float32)
-            rgb = paper[..., :3] * (paper[..., 3:] / full)
-            return (rgb if samples.dtype.kind == "f" else rgb.round()).astype(samples.dtype)
-        case PHOTOMETRIC.YCBCR if page.compression not in _JPEG:  # JPEG's decoder gives RGB
-            return _convert_bytes(samples[..., [0, 2, 1]], cv2.COLOR_YCrCb2RGB)
-        case PHOTOMETRIC.CIELAB:
-            # TIFF stores a and b signed, and OpenCV wants them offset by 128.
-            return _convert_bytes(samples + np.array([0, 128, 128], np.uint8), cv2.COLOR_Lab2RGB)
-    return samples
+    places = {
+        id(level): (number, depth)
+        for number, series in enumerate(tiff.series)
+        for depth, level in enumerate(series.levels)
+    }
+    path = Path(tiff.filehandle.path).resolve()
+    read = partial(_read_window, path, [places[id(part)] for part in stored.parts])
+    with first.aszarr(level=0) as store:
+        return LazyArray(
+            read, stored.shape, first.dtype, (1, *zarr.open_array(store, mode="r").chunks)
+        )
 
 
-def _convert_bytes(samples: np.ndarray, conversion: int) -> np.ndarray:
-    if samples.dtype != np.uint8:
-        raise ValueError("Lab and YCbCr are read at 8 bits only; save it as RGB")
-    return cv2.cvtColor(samples.reshape(1, -1, 3), conversion).reshape(samples.shape)
+def _read_window(path: Path, places: list[tuple[int, int]], box: Box) -> np.ndarray:
+    """The file is opened for each read, so that any process can do it."""
+    import zarr
+
+    windows = []
+    with TiffFile(path) as tiff:
+        for number, depth in places[box[0]]:
+            with tiff.series[number].aszarr(level=depth) as store:
+                windows.append(zarr.open_array(store, mode="r")[box[1:]])
+    return np.stack(windows)
+
+
+def _axes(stored: StoredImage, keeps_one_slice: bool) -> tuple[str, list[int]]:
+    """Those of "TZYXCS" that count, and where each is in the file."""
+    if not set("YX") <= set(stored.axes):
+        raise ValueError("it has one axis, where a picture has two")
+    always = "YXSZ" if keeps_one_slice and stored.axes in ("IZYX", "IZYXS") else "YXS"
+    kept = {
+        axis: name
+        for axis, (name, length) in enumerate(zip(stored.axes, stored.shape, strict=True))
+        if (name in always or length > 1) and axis not in stored.position
+    }
+    stacking = [axis for axis, name in kept.items() if name not in "YXCS"]
+    if len(stacking) == 1 and kept[stacking[0]] != "T":
+        kept[stacking[0]] = "Z"  # Pages that do not say what they are make a volume.
+    if len(set(kept.values()) & set("TZYXCS")) < len(kept):
+        raise ValueError(
+            f"its axes {''.join(kept.values())} are not all time, depth and channels; "
+            "save it from Fiji as a hyperstack"
+        )
+    order = sorted(kept, key=lambda axis: "TZYXCS".index(kept[axis]))
+    return "".join(kept[axis] for axis in order), order
+
+
+def _colored(samples: Any, axes: str, colors: Colors) -> Image:
+    """Channels and samples become one last axis, which a grey image does not have."""
+    names = axes.rstrip("CS")
+    if colors.has_alpha:
+        first, rows = samples[(0,) * (len(axes) - 1)], axes.index("Y")
+        is_empty_layer = first[-1] == 0 and _is_constant(samples, rows, first)
+        keeps_alpha = is_empty_layer or not _is_constant(samples, rows, first[-1:])
+        colors = colors._replace(keeps_alpha=bool(keeps_alpha))
+    pixels = mapped(partial(_to_channels, colors, axes), samples, len(names))
+    return Image(pixels=pixels, axes=names + "C" * (len(pixels.shape) > len(names)))
+
+
+def _to_channels(colors: Colors, axes: str, samples: np.ndarray) -> np.ndarray:
+    shape = samples.shape[: len(axes.rstrip("CS"))]
+    pixels = colors(samples if "S" in axes else samples[..., None])
+    return pixels.reshape(shape if pixels.size == math.prod(shape) else (*shape, -1))
+
+
+def _of_one_sample(colors: Colors, samples: np.ndarray) -> np.ndarray:
+    return colors(samples[..., None])[..., 0]
+
+
+def _is_constant(samples: Any, row_axis: int, last: np.ndarray) -> bool:
+    """Whether each pixel's samples end with `last`. It reads a band of rows at a time."""
+    return all(
+        (samples[*plane, top : top + _SCANNED_ROWS, ..., -len(last) :] == last).all()
+        for plane in np.ndindex(samples.shape[:row_axis])
+        for top in range(0, samples.shape[row_axis], _SCANNED_ROWS)
+    )

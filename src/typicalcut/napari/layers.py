@@ -11,10 +11,12 @@ from napari.layers import Image, Labels, Layer
 from napari.utils import CyclicLabelColormap
 
 import typicalcut as tc
+from typicalcut.core.axes import UNNAMED, guess_axes, letters_of
+from typicalcut.core.units import as_spacing
 from typicalcut.napari.cutting import Cutter
 
 MADE_HERE = "typicalcut"  # a key in the metadata of the layers that show a result
-_PLACEMENT = ("scale", "translate", "rotate", "shear", "affine", "units")
+_PLACEMENT = ("scale", "translate", "rotate", "shear", "affine", "units", "axis_labels")
 # napari's own first colour is a dark brown, in which a stroke is hard to see.
 _INKS = [(*colorsys.hsv_to_rgb((0.16 + 0.382 * k) % 1, 0.8, 1), 1) for k in range(34)]
 
@@ -28,14 +30,34 @@ def full_size(layer: Layer) -> Any:
     return layer.data[0] if layer.multiscale else layer.data
 
 
-def layout(image: Image) -> dict[str, Any]:
-    """The arguments of `segment` and `learn` that a layer knows."""
-    if image.ndim > 3:
+def layout(image: Image, viewer: Viewer) -> dict[str, Any]:
+    """The `axes` and `spacing` that a layer has now, for `segment` and `learn`."""
+    shape = tuple(full_size(image).shape[: image.ndim])
+    labels = (image.axis_labels, viewer.dims.axis_labels[-image.ndim :])
+    named = [
+        own if own != UNNAMED else shared
+        for own, shared in zip(*map(letters_of, labels), strict=True)
+    ]
+    counted = [name for name, length in zip(named, shape, strict=True) if length > 1]
+    if "C" in counted or len(counted) - counted.count("T") > 3 or counted.count("T") > 1:
         raise ValueError(
-            f"{image.name} has {image.ndim} axes, and the limit is 3; "
-            "right-click the layer and choose Split Stack"
+            f"{image.name} has {len(counted)} axes, and they must be of space or time; label the "
+            "time axis t, or for channels right-click the layer and choose Split Stack"
         )
-    return {"channel_axis": -1 if image.rgb else None, "spacing": np.abs(image.scale).tolist()}
+    # The axes of space are taken as they are shown, whatever their labels.
+    still = tuple(1 if name == "T" else n for name, n in zip(named, shape, strict=True))
+    guessed = guess_axes(still, None, None)
+    axes = "".join("T" if name == "T" else own for name, own in zip(named, guessed, strict=True))
+    steps = [
+        (float(size), str(unit))
+        for name, size, unit in zip(axes, image.scale, image.units, strict=True)
+        if name in "ZYX"
+    ]
+    spacing, _ = as_spacing(steps)
+    if spacing is None:
+        units = ", ".join(unit for _, unit in steps)
+        raise ValueError(f"the axes of {image.name} have units that do not compare: {units}")
+    return {"axes": axes + "C" * image.rgb, "spacing": spacing}
 
 
 class ResultLayers:
@@ -47,6 +69,9 @@ class ResultLayers:
         self._boundaries: Image | None = None
         self._labels: Labels | None = None
         self.strokes: Labels | None = None
+        self._edited: list[Labels] = []
+        for name in _PLACEMENT:
+            getattr(image.events, name).connect(self._follow)
 
     def show_result(self, result: tc.Segmentation) -> None:
         self.cutter = Cutter(result)
@@ -100,6 +125,13 @@ class ResultLayers:
         elif layer is self.strokes:
             self.strokes = None
             self._on_stroke()
+        self._edited = [other for other in self._edited if other is not layer]
+
+    def _follow(self, event: Any) -> None:
+        """The layers stay on the image when it is scaled or moved."""
+        for layer in (self._boundaries, self._labels, self.strokes, *self._edited):
+            if layer is not None:
+                setattr(layer, event.type, getattr(self.image, event.type))
 
     def _stroked(self) -> None:
         self._on_stroke()
@@ -108,6 +140,7 @@ class ResultLayers:
         """Labels that the user has painted on are theirs, and must not be overwritten."""
         if self._labels is not None and event.source is self._labels:
             self._labels.name = f"{self.image.name} edited"
+            self._edited.append(self._labels)
             self._labels = None
 
     def _raise_strokes(self) -> None:

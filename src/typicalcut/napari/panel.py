@@ -154,7 +154,7 @@ class Panel(widgets.Container):
 
     def _segment(self) -> None:
         image, name = self.image.value, self.model.value
-        data, options, model = full_size(image), layout(image), self._models[name]
+        data, options, model = full_size(image), layout(image, self._viewer), self._models[name]
 
         def work(report: Report) -> tc.Segmentation:
             report(f"Segmenting {image.name}… The first run also compiles, for up to a minute.")
@@ -198,7 +198,7 @@ class Panel(widgets.Container):
 
     def _learn(self) -> None:
         image, examples, zero = self.image.value, self.examples.value, _ZERO_MEANS[self.zero.value]
-        data, drawn, options = full_size(image), full_size(examples), layout(image)
+        data, drawn, options = full_size(image), full_size(examples), layout(image, self._viewer)
 
         def work(report: Report) -> tc.Model:
             report(f"Learning from {examples.name}…")

@@ -59,6 +59,8 @@ def measure(source: Source, wanted: int | None) -> tuple[Normalization, str]:
 def _report(
     positions: np.ndarray, tile: Tile, pixels: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, bytes]:
+    if np.ma.is_masked(pixels):
+        raise ValueError("an image in tiles cannot have masked pixels or nodata; fill them in")
     rows = pixels.reshape(-1, pixels.shape[-1])
     # Whole rows first, since NumPy is slow when its innermost loop is as short as the channels.
     ends = (end(end(pixels, axis=0).reshape(-1, rows.shape[1]), axis=0) for end in (np.min, np.max))

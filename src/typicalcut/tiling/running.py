@@ -4,11 +4,12 @@ import io
 import shutil
 import sys
 import tempfile
+import uuid
 import weakref
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import dask
 import dask.array as da
@@ -17,8 +18,9 @@ import numpy as np
 from dask.callbacks import Callback
 from tqdm.auto import tqdm
 
+from typicalcut.core.digests import digest
 from typicalcut.core.saving import write_whole
-from typicalcut.tiling.tiles import Box, Tile
+from typicalcut.tiling.tiles import Tile, cut_tiles
 
 Arrays = dict[str, np.ndarray]
 
@@ -26,38 +28,105 @@ Arrays = dict[str, np.ndarray]
 class Source(NamedTuple):
     """An image that is read a window at a time."""
 
-    array: Any  # of Dask, or anything that can be sliced and pickled
-    axes: tuple[int, ...]  # its spatial axes, then that of channels if it has one
+    array: Any  # of Dask, or anything that can be sliced and pickled; any channels come last
     shape: tuple[int, ...]  # without channels
     workers: int
     spacing: tuple[float, ...] | None = None  # in units of the smallest
+    channels: tuple[int, ...] | None = None  # those that tasks get; None for all
+    mask: Any = None  # like `array`, and false where there is no data
+    proof: "Proof | None" = None
 
     def map(
         self, title: str, task: Callable[[Tile, np.ndarray], Any], tiles: Sequence[Tile]
     ) -> list[Any]:
-        """`task(tile, pixels)` for each tile, with its window's channels last."""
-        jobs = []
-        for tile in tiles:
-            parts = dict(zip(self.axes, tile.window, strict=False))
-            box = tuple(parts.get(axis, slice(None)) for axis in range(len(self.axes)))
-            job = partial(_on_pixels, task, tile, self.axes)
-            if isinstance(self.array, da.Array):
-                jobs.append(delayed(job, self.array[box]))
-            else:
-                jobs.append(delayed(partial(_on_window, job, self.array, box)))
+        """`task(tile, pixels)` for each tile, with its window's channels last.
+
+        A window with masked pixels comes as a masked array, with 0 under the mask.
+        """
+        proof = dask.delayed(self.proof, name="proof", pure=False, traverse=False)
+        jobs = [
+            delayed(
+                partial(_on_window, task, tile, self.channels),
+                _window(self.array, tile),
+                _window(self.mask, tile),
+                proof if self.proof else None,
+            )
+            for tile in tiles
+        ]
         return run(title, jobs, self.workers)
 
+    def with_proof(self) -> "Source":
+        """On a cluster, each worker must then show that it reads what this process does."""
+        if _current_client() is None or _lives_on_cluster(self.array):
+            return self
+        tiles = cut_tiles(self.shape)
+        # What a worker cannot see it takes for one fill value, so the window must hold more.
+        for at in np.random.default_rng(0).permutation(len(tiles)):
+            window = _window(self.array, tiles[at])
+            pixels = _read_here(window)
+            if (pixels != pixels.flat[0]).any():
+                return self._replace(proof=Proof(window, digest(pixels.tobytes())))
+        return self
 
-def _on_window(job: Callable[[np.ndarray], Any], array: Any, box: Box) -> Any:
-    return job(array[box])
+
+class Proof:
+    """A window of the input, and the digest that reading it must give."""
+
+    passed: ClassVar[set[uuid.UUID]] = set()  # in this process
+
+    def __init__(self, window: Any, expected: str) -> None:
+        self._window = dask.optimize(window)[0] if isinstance(window, da.Array) else window
+        self._expected, self._run = expected, uuid.uuid4()
+
+    def check(self) -> None:
+        if self._run in self.passed:
+            return
+        if digest(_read_here(self._window).tobytes()) != self._expected:
+            raise OSError(
+                f"a worker in {Path.cwd()} does not see the same pixels as this process; "
+                "open the input by its whole path, in a folder that all workers share"
+            )
+        self.passed.add(self._run)
 
 
-def _on_pixels(task: Callable[..., Any], tile: Tile, axes: Sequence[int], window: Any) -> Any:
-    if np.ma.is_masked(window):
-        raise ValueError("an image in tiles cannot have masked pixels; fill them in")
-    pixels = np.asarray(window).transpose(axes)
-    pixels = np.ascontiguousarray(pixels, pixels.dtype.newbyteorder("="))
-    return task(tile, pixels if pixels.ndim > len(tile.core) else pixels[..., None])
+def _lives_on_cluster(array: Any) -> bool:
+    return isinstance(array, da.Array) and bool(sys.modules["distributed"].futures_of(array))
+
+
+def _window(array: Any, tile: Tile) -> Any:
+    """Dask computes its own arrays' windows. Any other on disk is read by the task."""
+    if array is None or isinstance(array, da.Array | np.ndarray):
+        return None if array is None else array[tile.window]
+    return partial(array.__getitem__, tile.window)
+
+
+def _read_here(window: Any) -> np.ndarray:
+    if isinstance(window, da.Array):
+        return np.asanyarray(window.compute(scheduler="synchronous"))
+    return np.asanyarray(window() if callable(window) else window)
+
+
+def _on_window(
+    task: Callable[..., Any],
+    tile: Tile,
+    channels: tuple[int, ...] | None,
+    window: Any,
+    mask: Any,
+    proof: Proof | None,
+) -> Any:
+    if proof is not None:
+        proof.check()
+    read = _read_here(window)
+    read = read if read.ndim > len(tile.core) else read[..., None]
+    read = read if channels is None else read[..., list(channels)]
+    pixels = np.ascontiguousarray(read, read.dtype.newbyteorder("="))
+    hidden: Any = np.ma.getmaskarray(read).any(axis=-1) if np.ma.is_masked(read) else np.False_
+    if mask is not None:
+        hidden = hidden | (_read_here(mask) == 0)
+    if hidden.any():
+        hidden = np.broadcast_to(hidden[..., None], pixels.shape)
+        pixels = np.ma.MaskedArray(np.where(hidden, pixels.dtype.type(0), pixels), hidden)
+    return task(tile, pixels)
 
 
 def delayed(job: Callable[..., Any], *inputs: Any) -> Any:
@@ -94,12 +163,20 @@ class TileStore:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._parent: TileStore | None = None
 
     @classmethod
     def temporary(cls) -> Self:
         """One that is deleted with the last array that reads from it in this process."""
         store = cls(Path(tempfile.mkdtemp(prefix="typicalcut-")))
         weakref.finalize(store, shutil.rmtree, store.folder, ignore_errors=True)
+        return store
+
+    def of_frame(self, number: int) -> Self:
+        """A store of its own for a time point, which keeps this one alive."""
+        store = type(self)(self.folder / f"frame-{number}")
+        store.folder.mkdir(exist_ok=True)
+        store._parent = self
         return store
 
     def missing(self, kind: str, tiles: Sequence[Tile]) -> list[Tile]:

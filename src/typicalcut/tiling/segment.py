@@ -16,18 +16,18 @@ import numpy as np
 
 from typicalcut.core.checks import relative_spacing
 from typicalcut.core.digests import digest, program_digest
-from typicalcut.core.pixels import ChannelAxis, channels_last
+from typicalcut.core.image import Channels, Image, channel_numbers, frames_of, to_caller
+from typicalcut.core.pixels import widened
 from typicalcut.core.result import Segmentation
 from typicalcut.io.raster import MAX_BYTES
 from typicalcut.models.choosing import check_options, chosen_model
 from typicalcut.models.loading import ModelLike
-from typicalcut.models.model import Options
-from typicalcut.tiling.joining import Outcome
-from typicalcut.tiling.normalization import measure
+from typicalcut.models.model import Model, Options
+from typicalcut.tiling.normalization import Normalization, measure
 from typicalcut.tiling.running import Source, TileStore, delayed
 from typicalcut.tiling.stages import check_tiled, require_fit, run_model
-from typicalcut.tiling.storing import Output, tile_labels
-from typicalcut.tiling.tiles import MARGINS, SIDES, cut_tiles, shape_of
+from typicalcut.tiling.storing import Frame, Output, tile_labels
+from typicalcut.tiling.tiles import MARGINS, SIDES, Tile, cut_tiles, shape_of
 
 _MAX_CHUNK_BYTES = 2**30
 _MAX_TILES = 2**20
@@ -56,97 +56,110 @@ class TiledSegmentation(Segmentation):
 
 
 def segment_in_tiles(
-    image: Any,
+    image: Image,
+    channels: Channels | None,
     model: ModelLike | None,
     options: Options,
-    mask: object,
-    spacing: Sequence[float] | None,
-    channel_axis: ChannelAxis,
     output: str | os.PathLike[str] | None,
-    *,
-    in_micrometres: bool = False,
-    redo: bool = False,
 ) -> TiledSegmentation:
-    if mask is not None:
-        raise ValueError("a mask cannot be used on an image in tiles")
     if options.method not in (None, "gbp", "regions"):
         raise ValueError(f"the {options.method} method needs the whole image in memory")
-    source = _as_source(image, channel_axis, options.workers)
-    check_options(options, source.shape)
-    options = options._replace(workers=1)
-    if spacing is not None:
-        source = source._replace(spacing=relative_spacing(spacing, len(source.shape)))
-    model = chosen_model(model, source.shape, options)
+    shape = image.shape[image.axes.count("T") :]
+    _check_size(image, shape)
+    check_options(options, shape)
+    workers, options = options.workers, options._replace(workers=1)
+    model = chosen_model(model, shape, options)
     check_tiled(model, options)
     if output is not None and "://" in os.fspath(output):
         raise ValueError(f"output must be a path on disk, not {output}")
     target = None if output is None else Output(Path(output))
-    normalization, contents = measure(source, model._channels())
-    require_fit(
-        model, (1,) * len(source.shape) + (normalization.channels,), source.spacing, options
-    )
-    tiles = cut_tiles(source.shape)
+    sources = [_source(frame, channels, model, workers) for frame in frames_of(image)]
+    normalizations, contents = zip(*(measure(s, model._channels()) for s in sources), strict=True)
+    for source, normalization in zip(sources, normalizations, strict=True):
+        require_fit(model, (1,) * len(shape) + (normalization.channels,), source.spacing, options)
+    run = partial(_run_frames, model, sources, normalizations, options)
+    tiles = cut_tiles(shape)
 
     if target is None:
-        store = TileStore.temporary()
-        outcome = run_model(model, source, normalization, store, options)
-        blocks = np.empty([at + 1 for at in tiles[-1].place], object)
-        for tile, table in zip(tiles, outcome.tables, strict=True):
-            block = delayed(partial(tile_labels, store, tile, table))
-            blocks[tile.place] = da.from_delayed(block, shape_of(tile.core), np.int32)
-        return TiledSegmentation(labels=da.block(blocks.tolist()), **_facts(outcome))
+        frames, facts = run(TileStore.temporary())
+        planes = [_joined(frame, tiles) for frame in frames]
+        labels = da.stack(planes) if "T" in image.axes else planes[0]
+        return TiledSegmentation(labels=to_caller(image, labels), **facts)
 
-    size = None if spacing is None else (tuple(map(float, spacing)), in_micrometres)
-    settings = [model._digest(), options, size, SIDES, MARGINS]
-    origin = digest(program_digest(), contents, json.dumps(settings))
+    place = [image.axes, image.spacing, image.unit, image.origin, image.transform, image.crs]
+    settings = [model._digest(), options, place, SIDES, MARGINS]
+    origin = digest(program_digest(), *contents, json.dumps(settings))
     with target.alone():
-        facts = target.facts() or {}
-        is_earlier = facts.get("origin") == origin and not redo
+        stored = target.facts() or {}
+        is_earlier = stored.get("origin") == origin
         if not is_earlier:
-            store = target.begin(origin, afresh=redo)
-            outcome = run_model(model, source, normalization, store, options)
-            facts = {"origin": origin, "result": _facts(outcome)}
-            by_name = {tile.name: table for tile, table in zip(tiles, outcome.tables, strict=True)}
-            target.finish(store, by_name, tiles, size, facts, source.workers)
+            store = target.begin(origin)
+            frames, facts = run(store)
+            stored = {"origin": origin, "result": facts}
+            target.finish(store, frames, tiles, image, stored, workers)
     labels = da.from_zarr(str(target.path), component="0", name=f"labels-{origin}")
-    return TiledSegmentation(labels=labels, _is_earlier=is_earlier, **facts["result"])
+    facts = stored["result"] | {"model": getattr(model, "_name", None)}
+    return TiledSegmentation(labels=to_caller(image, labels), _is_earlier=is_earlier, **facts)
 
 
-def _as_source(image: Any, channel_axis: ChannelAxis, workers: int) -> Source:
-    if not hasattr(image, "dtype"):
-        raise TypeError(
-            f"image must be an array, not {type(image).__name__}; of a Zarr group, pass one array"
-        )
-    if isinstance(getattr(image, "data", None), da.Array):  # as in xarray
-        image = image.data
-    if image.dtype.kind not in "biuf":
-        raise TypeError(f"image must be an array of real numbers, not an array of {image.dtype}")
-    if any(math.isnan(length) for length in image.shape):
-        raise ValueError("image has an unknown shape; call compute_chunk_sizes() on it")
-    chunk = image.chunksize if isinstance(image, da.Array) else image.chunks
-    if math.prod(chunk) * image.dtype.itemsize > _MAX_CHUNK_BYTES:
+def _check_size(image: Image, shape: tuple[int, ...]) -> None:
+    pixels = image.pixels
+    chunk = pixels.chunksize if isinstance(pixels, da.Array) else pixels.chunks
+    if math.prod(chunk) * pixels.dtype.itemsize > _MAX_CHUNK_BYTES:
         raise ValueError(
             f"image has chunks of shape {chunk}, each of which would be loaded whole; "
             f"store it in chunks of under {_MAX_CHUNK_BYTES >> 30} GiB"
         )
-    if math.prod(image.shape) > np.iinfo(np.intp).max:
-        raise ValueError(f"image is too large even for tiles: its shape is {image.shape}")
-    *lengths, channels = channels_last(np.broadcast_to(False, image.shape), channel_axis).shape
-    shape, side = tuple(lengths), SIDES[len(lengths)]
-    count = math.prod(-(-length // side) for length in shape)
-    tile_bytes = math.prod(min(length, side) for length in shape) * channels * image.dtype.itemsize
+    side, n_frames = SIDES[len(shape)], math.prod(image.shape) // math.prod(shape)
+    count = n_frames * math.prod(-(-length // side) for length in shape)
+    pixel_bytes = math.prod(pixels.shape[len(image.shape) :]) * pixels.dtype.itemsize
+    tile_bytes = math.prod(min(length, side) for length in shape) * pixel_bytes
     if count > _MAX_TILES or tile_bytes > MAX_BYTES:
         raise ValueError(
-            f"image is too large even for tiles: its shape {image.shape} makes {count:,} of "
+            f"image is too large even for tiles: its shape {pixels.shape} makes {count:,} of "
             f"{tile_bytes / 2**20:,.0f} MiB, and the limit is {_MAX_TILES:,} of "
             f"{MAX_BYTES >> 20:,} MiB"
         )
-    axes = list(range(len(image.shape)))
-    if len(axes) > len(shape) and isinstance(channel_axis, int | np.integer):
-        axes.append(axes.pop(channel_axis))
-    return Source(image, tuple(axes), shape, workers)
 
 
-def _facts(outcome: Outcome) -> dict[str, Any]:
-    facts = outcome._asdict()
-    return {"_count": max(int(table.max()) for table in facts.pop("tables")), **facts}
+def _source(frame: Image, channels: Channels | None, model: Model, workers: int) -> Source:
+    numbers = channel_numbers(frame, channels)
+    if widened(len(numbers), model._channels()):
+        numbers *= 3
+    chosen = None if numbers == channel_numbers(frame, None) else tuple(numbers)
+    spacing = frame.spacing and relative_spacing(frame.spacing, len(frame.shape))
+    return Source(frame.pixels, frame.shape, workers, spacing, chosen, frame.mask).with_proof()
+
+
+def _run_frames(
+    model: Model,
+    sources: Sequence[Source],
+    normalizations: Sequence[Normalization],
+    options: Options,
+    store: TileStore,
+) -> tuple[list[Frame], dict[str, Any]]:
+    """The frames, with labels that go on from one to the next, and the fields of the result."""
+    frames, outcomes, count = [], [], 0
+    for number, (source, normalization) in enumerate(zip(sources, normalizations, strict=True)):
+        own = store.of_frame(number)
+        outcome = run_model(model, source, normalization, own, options)
+        tables = [np.where(table > 0, table + count, 0) for table in outcome.tables]
+        count = max(count, *(int(table.max()) for table in tables))
+        frames.append(Frame(own, tables))
+        outcomes.append(outcome)
+    return frames, {
+        "_count": count,
+        "model": getattr(model, "_name", None),
+        "method": outcomes[0].method,
+        "iterations": max(outcome.iterations for outcome in outcomes),
+        "converged": all(outcome.converged for outcome in outcomes),
+        "temperature": outcomes[0].temperature if len(outcomes) == 1 else None,
+    }
+
+
+def _joined(frame: Frame, tiles: Sequence[Tile]) -> da.Array:
+    blocks = np.empty([at + 1 for at in tiles[-1].place], object)
+    for tile, table in zip(tiles, frame.tables, strict=True):
+        block = delayed(partial(tile_labels, frame.store, tile, table))
+        blocks[tile.place] = da.from_delayed(block, shape_of(tile.core), np.int32)
+    return da.block(blocks.tolist())

@@ -6,20 +6,30 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import locket
 import numpy as np
 import zarr
 
 from typicalcut.core.digests import digest, file_digest
-from typicalcut.core.saving import prepare_folder
+from typicalcut.core.image import Image
+from typicalcut.core.saving import prepare_folder, write_whole
+from typicalcut.core.units import METRE, MICROMETRE
 from typicalcut.tiling.running import TileStore, delayed, run
 from typicalcut.tiling.tiles import SIDES, Tile
 
 _MOST_LEVELS = 5  # Tiles are multiples of 16, so each has its own chunk in this many halvings.
 _SMALLEST_LEVEL = 256
 _KEY = "typicalcut"
+_UNITS = {MICROMETRE: "micrometer", METRE: "meter"}
+
+
+class Frame(NamedTuple):
+    """The finished work on one time point, or on an image without T."""
+
+    store: TileStore
+    tables: list[np.ndarray]  # for each tile, the segment of each of its labels
 
 
 def tile_labels(store: TileStore, tile: Tile, table: np.ndarray) -> np.ndarray:
@@ -64,11 +74,21 @@ class Output:
             return dict(json.loads((self.path / ".zattrs").read_bytes())[_KEY])
         return None
 
-    def begin(self, origin: str, *, afresh: bool) -> TileStore:
+    def outdate(self) -> None:
+        """Have the next run do all its work afresh. The labels stay until it has."""
+        with self.alone():
+            self._require_unedited()
+            self._discard_work()
+            if facts := self.facts():
+                attributes = json.loads((self.path / ".zattrs").read_bytes())
+                attributes[_KEY] = {**facts, "origin": None}
+                write_whole(self.path / ".zattrs", json.dumps(attributes, indent=2).encode())
+
+    def begin(self, origin: str) -> TileStore:
         """Keep only unfinished work from the same `origin`. Older labels stay until `finish`."""
         self._require_unedited()
         folder = self._partial / f"{_KEY}-{origin}"
-        self._discard_work(keep=None if afresh else folder)
+        self._discard_work(keep=folder)
         folder.mkdir(exist_ok=True)
         return TileStore(folder)
 
@@ -87,20 +107,21 @@ class Output:
     def finish(
         self,
         store: TileStore,
-        tables: dict[str, np.ndarray],
+        frames: Sequence[Frame],
         tiles: Sequence[Tile],
-        spacing: Any,
+        image: Image,
         facts: dict[str, Any],
         workers: int,
     ) -> None:
         shape, folder = tiles[0].image_shape, store.folder / "labels"
+        times = (len(frames),) if "T" in image.axes else ()
         group = zarr.open_group(folder, mode="a", zarr_format=2)
         count = min(_MOST_LEVELS, max(1, ((max(shape) - 1) // _SMALLEST_LEVEL).bit_length()))
         levels = [
             group.require_array(
                 str(level),
-                shape=tuple(-(-length >> level) for length in shape),
-                chunks=(SIDES[len(shape)] >> level,) * len(shape),
+                shape=times + tuple(-(-length >> level) for length in shape),
+                chunks=(1,) * len(times) + (SIDES[len(shape)] >> level,) * len(shape),
                 dtype=np.int32,
                 fill_value=0,
                 chunk_key_encoding={"name": "v2", "separator": "/"},
@@ -109,12 +130,14 @@ class Output:
             for level in range(count)
         ]
         jobs = [
-            delayed(partial(_write, store, levels, tile, tables[tile.name]))
-            for tile in store.missing("written", tiles)
+            delayed(partial(_write, frame.store, levels, (time,) if times else (), tile, table))
+            for time, frame in enumerate(frames)
+            for tile, table in zip(tiles, frame.tables, strict=True)
+            if frame.store.missing("written", [tile])
         ]
         run("writing", jobs, workers)
         facts = {**facts, "chunks": _chunks_digest(folder)}
-        group.attrs.update({**_description(len(shape), count, spacing), _KEY: facts})
+        group.attrs.update({**_description(image, count), _KEY: facts})
         self._require_unedited()
         if self.path.exists():  # Renamed first, so that half of them is never left in place.
             self.path.rename(self._partial / f"{_KEY}-old")
@@ -127,28 +150,34 @@ def _chunks_digest(store: Path) -> str:
     return digest(*(f"{path.relative_to(store).as_posix()} {file_digest(path)}" for path in files))
 
 
-def _write(store: TileStore, levels: list[Any], tile: Tile, table: np.ndarray) -> None:
+def _write(
+    store: TileStore, levels: list[Any], time: tuple[int, ...], tile: Tile, table: np.ndarray
+) -> None:
     labels = tile_labels(store, tile, table)
     for level, array in enumerate(levels):
         box = tuple(slice(part.start >> level, -(-part.stop >> level)) for part in tile.core)
-        array[box] = labels[(slice(None, None, 1 << level),) * labels.ndim]
+        array[time + box] = labels[(slice(None, None, 1 << level),) * labels.ndim]
     store.save("written", tile, {})
 
 
-def _description(ndim: int, n_levels: int, spacing: Any) -> dict[str, Any]:
-    sizes = spacing[0] if spacing else (1.0,) * ndim
-    unit = {"unit": "micrometer"} if spacing and spacing[1] else {}
-    datasets = [
-        {
-            "path": str(level),
-            "coordinateTransformations": [
-                {"type": "scale", "scale": [float(size) * 2**level for size in sizes]}
-            ],
-        }
-        for level in range(n_levels)
-    ]
-    axes = [{"name": name, "type": "space", **unit} for name in "zyx"[-ndim:]]
+def _description(image: Image, n_levels: int) -> dict[str, Any]:
+    """OME-Zarr's attributes for labels that lie where `image` does."""
+    names, n_times = image.axes.strip("TC").lower(), image.axes.count("T")
+    unit = {"unit": _UNITS[image.unit]} if image.unit in _UNITS else {}
+    axes = [{"name": name, "type": "space", **unit} for name in names]
+    axes = [{"name": "t", "type": "time"}] * n_times + axes
+    datasets = []
+    for level in range(n_levels):
+        scale = [float(size) * 2**level for size in image.spacing or (1,) * len(names)]
+        changes = [{"type": "scale", "scale": [1.0] * n_times + scale}]
+        if image.origin:  # A coarser level keeps the first pixel, so this is the same for all.
+            changes.append(
+                {"type": "translation", "translation": [0.0] * n_times + [*image.origin]}
+            )
+        datasets.append({"path": str(level), "coordinateTransformations": changes})
+    on_map = {"proj:code": image.crs, "spatial:transform": image.transform}
     return {
         "multiscales": [{"version": "0.4", "name": "labels", "axes": axes, "datasets": datasets}],
         "image-label": {"version": "0.4"},
+        **(on_map if image.transform else {}),
     }

@@ -11,10 +11,16 @@ from typicalcut.training.examples import Example
 _IN_ONE_PIECE = 0.8  # Where labels name single objects, more of their pixels are than this.
 _SURROUNDED = 0.6  # of the objects' outlines
 
+Split = list[list[np.ndarray]]
 
-def with_single_objects(examples: Sequence[Example]) -> Sequence[Example]:
+
+def separated(examples: Sequence[Example]) -> Split:
+    """Each labelling of each example, with a label for every connected piece."""
+    return [[separate_objects(labels) for labels in example.labellings] for example in examples]
+
+
+def with_single_objects(examples: Sequence[Example], split: Split) -> Sequence[Example]:
     """Where a label marks many objects, as in a black and white mask, give each its own."""
-    split = [[separate_objects(labels) for labels in example.labellings] for example in examples]
     largest = total = 0
     for example, labellings in zip(examples, split, strict=True):
         for labels, pieces in zip(example.labellings, labellings, strict=True):
@@ -28,11 +34,11 @@ def with_single_objects(examples: Sequence[Example]) -> Sequence[Example]:
     return [old._replace(labellings=new) for old, new in zip(examples, split, strict=True)]
 
 
-def zero_surrounds_objects(examples: Sequence[Example]) -> bool:
+def zero_surrounds_objects(examples: Sequence[Example], split: Split) -> bool:
     """Whether it does in most of the labellings that have several objects."""
     votes = []
-    for labels in (example.labellings[0] for example in examples[:20]):
-        objects = separate_objects(labels)
+    for example, (objects, *_) in zip(examples[:20], split, strict=False):
+        labels = example.labellings[0]
         if (count := objects.max()) >= 3:
             # In a mask either side surrounds the other, but the background has fewer pieces.
             is_inverted = labels.max() == 1 and separate_objects(1 * (labels == 0)).max() > count

@@ -1,24 +1,28 @@
 """Turn images and labels, as users hold them, into checked training examples."""
 
-from collections.abc import Callable, Sequence
+import logging
+import os
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from typicalcut.core.checks import (
-    blaming,
-    label_options,
-    real_array,
-    require_whole,
-)
-from typicalcut.core.image import Image
-from typicalcut.core.pixels import ChannelAxis, as_picture
+from typicalcut.core.axes import ChannelAxis
+from typicalcut.core.checks import blaming, label_options, real_array, require_whole
+from typicalcut.core.image import Channels, Image, chosen_pixels, frames_of, per_frame, to_image
+from typicalcut.core.pixels import as_picture
+from typicalcut.core.wording import counted
+from typicalcut.io.images import as_image
+from typicalcut.io.labels import read_labellings
 from typicalcut.models.model import describe_layout
 
 UNLABELLED = -1
+_SPACING_TOLERANCE = 1.1
 
-Images = ArrayLike | Sequence[ArrayLike]
+One = Image | str | os.PathLike[str] | ArrayLike
+Images = One | Sequence[One]
 
 
 class Example(NamedTuple):
@@ -32,6 +36,14 @@ class Example(NamedTuple):
     labellings: list[np.ndarray]
 
 
+class Labelled(NamedTuple):
+    """An image and its labellings as they were given, in the image's order of axes."""
+
+    name: str | None  # for messages, where there are several or it has a file
+    image: Image
+    people: list[np.ndarray]
+
+
 def as_examples(
     images: Images,
     labels: Images,
@@ -39,61 +51,119 @@ def as_examples(
     channel_axis: ChannelAxis,
     background: int | None = None,
 ) -> list[Example]:
+    return examples_of(paired(images, labels, None, channel_axis), None, ignore, background)
+
+
+def paired(
+    images: Any,
+    labels: Any,
+    axes: str | None,
+    channel_axis: ChannelAxis,
+    spacing: Sequence[float] | None = None,
+) -> list[Labelled]:
     """A list or tuple of images holds several, and anything else is one image."""
-    label_options(background, ignore)
-    if not isinstance(images, list | tuple):
-        return [as_example(images, labels, ignore, channel_axis, background=background)]
-    if not images:
+    several = isinstance(images, list | tuple)
+    if not several:
+        images, labels = [images], [labels]
+    elif not images:
         raise ValueError("images is empty: give at least one")
-    if not isinstance(labels, list | tuple):
+    elif not isinstance(labels, list | tuple):
         raise TypeError("images is a list, so labels must be a list with an entry per image")
-    if len(labels) != len(images):
+    elif len(labels) != len(images):
         raise ValueError(
             f"images has {len(images)} entries but labels has {len(labels)}; "
             "several people's labels for one image go in a list of their own"
         )
+    found = []
+    for at, (given, drawn) in enumerate(zip(images, labels, strict=True)):
+        name = f"image {at}" if several else None
+        with _blaming(None if isinstance(given, str | os.PathLike) else name):
+            image = as_image(given, axes, channel_axis, spacing, tiled=False)
+        name = name if image.path is None else str(image.path)
+        with _blaming(name):
+            found.append(Labelled(name, image, _people(drawn, image)))
+    return found
 
-    def make(at: int, channels: int | None) -> Example:
-        with blaming(f"image {at}"):
-            return as_example(
-                images[at], labels[at], ignore, channel_axis, channels, background=background
-            )
 
-    return alike_examples([f"image {at}" for at in range(len(images))], make)
-
-
-def alike_examples(
-    names: Sequence[str], make: Callable[[int, int | None], Example]
+def examples_of(
+    given: Sequence[Labelled], channels: Channels | None, ignore: int | None, background: int | None
 ) -> list[Example]:
-    """`make(at, channels)` for each name. They must have one layout."""
-    examples = [make(at, None) for at in range(len(names))]
-    channels = max(example.picture.pixels.shape[-1] for example in examples)
-    for at, name in enumerate(names):
-        if examples[at].picture.pixels.shape[-1] < channels:  # It may have passed for alpha.
-            examples[at] = make(at, channels)
+    """One for each frame. They must have one layout, though grey images may join colour ones."""
+    label_options(background, ignore)
+    frames = [
+        Labelled(name, frame, people)
+        for name, image, everyone in given
+        for frame, *people in zip(
+            frames_of(image), *(per_frame(image, person) for person in everyone), strict=True
+        )
+    ]
+
+    def make(frame: Labelled, wanted: int | None) -> Example:
+        with _blaming(frame.name):
+            picture = as_picture(chosen_pixels(frame.image, channels), frame.image.mask, -1, wanted)
+            zero = background or 0
+            return Example(picture, [_as_labelling(p, picture, ignore, zero) for p in frame.people])
+
+    examples = [make(frame, None) for frame in frames]
+    most = max(example.picture.pixels.shape[-1] for example in examples)
+    for at, frame in enumerate(frames):
+        # It is grey, or its last channel has passed for alpha.
+        if examples[at].picture.pixels.shape[-1] < most:
+            examples[at] = make(frame, most)
         layout, first = _layout(examples[at].picture), _layout(examples[0].picture)
         if layout != first:
-            raise ValueError(f"{name}: it is {layout}, but the first image is {first}")
+            raise ValueError(f"{frame.name}: it is {layout}, but the first image is {first}")
     return examples
 
 
-def as_example(
-    image: Any,
-    labels: Images,
-    ignore: int | None,
-    channel_axis: ChannelAxis,
-    channels: int | None = None,
-    *,
-    background: int | None = None,
-) -> Example:
-    """One image with a labelling or a list of them."""
-    picture = as_picture(image, None, channel_axis, channels)
-    people = labels if isinstance(labels, list | tuple) else [labels]
+def common_spacing(given: Sequence[Labelled]) -> tuple[float, ...] | None:
+    """The first spacing that an image states. The others must have nearly its proportions."""
+    stated = [(name, image.spacing) for name, image, _ in given if image.spacing]
+    if not stated:
+        return None
+    first, common = stated[0]
+    for name, sizes in stated:
+        ratios = [size / other for size, other in zip(sizes, common, strict=True)]
+        if max(ratios) > _SPACING_TOLERANCE * min(ratios):
+            raise ValueError(
+                f"{name} has spacing {_listed(sizes)}, but {first} has {_listed(common)}; "
+                "a model needs one ratio, so resample them, learn from each kind separately, "
+                "or give the spacing if the files are wrong"
+            )
+    if min(common) < max(common) and (silent := len(given) - len(stated)):
+        logging.getLogger("typicalcut").warning(
+            "taking the spacing %s from %s, also for %s without one",
+            *(_listed(common), first, counted(silent, "picture")),
+        )
+    return common
+
+
+def _listed(sizes: Sequence[float]) -> str:
+    return ",".join(f"{size:.4g}" for size in sizes)
+
+
+def _blaming(name: str | None) -> AbstractContextManager[None]:
+    return nullcontext() if name is None else blaming(name)
+
+
+def _people(labels: Any, image: Image) -> list[np.ndarray]:
+    """A labelling, a file of them, or a list of those."""
+    people: list[Any] = []
+    for person in labels if isinstance(labels, list | tuple) else [labels]:
+        is_file = isinstance(person, str | os.PathLike)
+        people += read_labellings(person, image=image) if is_file else [person]
     if not people:
         raise ValueError("its list of labellings is empty")
-    return Example(
-        picture, [_as_labelling(person, picture, ignore, background or 0) for person in people]
-    )
+    for at, person in enumerate(people):
+        shape = real_array("labels", person, may_be_masked=True).shape
+        try:
+            people[at] = to_image(image, "labels", person)
+        except ValueError:
+            raise ValueError(
+                f"the labels have shape {shape}, but the image has shape "
+                f"{(image._layout or image).shape} besides its channels"
+            ) from None
+    return people
 
 
 def _layout(picture: Image) -> str:
@@ -101,12 +171,7 @@ def _layout(picture: Image) -> str:
 
 
 def _as_labelling(labels: Any, picture: Image, ignore: int | None, zero: int) -> np.ndarray:
-    values = real_array("labels", labels, may_be_masked=True)
-    if values.shape != picture.shape:
-        raise ValueError(
-            f"the labels have shape {values.shape}, but the image has shape {picture.shape} "
-            "besides its channels"
-        )
+    values = np.asarray(labels)
     labelled = ~np.ma.getmaskarray(labels)
     if picture.mask is not None:
         labelled &= picture.mask

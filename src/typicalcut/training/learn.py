@@ -10,15 +10,23 @@ from typing import Literal, NamedTuple
 
 from typicalcut._numba.blas import one_blas_thread
 from typicalcut._numba.threads import resolve_workers
+from typicalcut.core.axes import ChannelAxis
 from typicalcut.core.checks import relative_spacing, whole_number
-from typicalcut.core.pixels import ChannelAxis
+from typicalcut.core.image import Channels
 from typicalcut.core.wording import Report
 from typicalcut.metrics.scoring import compare
 from typicalcut.models.encoder_fields import feature_source
 from typicalcut.models.model import Model, Options
 from typicalcut.models.staged import MAX_CHANNELS
-from typicalcut.training.background import with_single_objects, zero_surrounds_objects
-from typicalcut.training.examples import UNLABELLED, Example, Images, as_examples
+from typicalcut.training.background import separated, with_single_objects, zero_surrounds_objects
+from typicalcut.training.examples import (
+    UNLABELLED,
+    Example,
+    Images,
+    common_spacing,
+    examples_of,
+    paired,
+)
 from typicalcut.training.objects import OBJECT_STEPS, learn_objects
 from typicalcut.training.photos import PHOTO_STEPS, learn_photos
 from typicalcut.training.single_level import Basis, learn_single_level
@@ -55,6 +63,8 @@ def learn(
     photos: bool = False,
     features: str | os.PathLike[str] | None = None,
     steps: int | None = None,
+    axes: str | None = None,
+    channels: Channels | None = None,
     spacing: Sequence[float] | None = None,
     channel_axis: ChannelAxis = "auto",
     progress: Progress = False,
@@ -64,9 +74,10 @@ def learn(
 
     Parameters
     ----------
-    images : array, or list of arrays
-        One picture or volume, or several of any sizes with the same channels.
-    labels : array, or list
+    images : Image, path, array or xarray, or a list of those
+        One picture or volume, or several of any sizes with the same channels. Grey images may
+        join colour ones. Each frame along T is an example.
+    labels : array or path, or list
         Whole numbers, of the image's shape without channels; for a list of images, a list.
         In place of any one array, a list of several people's.
     basis : name, function, or list of those, optional
@@ -89,10 +100,10 @@ def learn(
         "facebook/dinov2-small" on the model hub. It needs the `torch` extra.
     steps : int, optional
         How long a level-by-level model trains. The default is 700, or 6,000 for photos.
+    axes, channels, channel_axis
+        As for `segment`, which then needs the same `channels`.
     spacing : sequence of float, optional
-        The size of a pixel along each axis.
-    channel_axis : int, None or "auto"
-        The axis of channels. "auto" takes a third axis of up to four entries for channels.
+        The size of a pixel along each axis of space. By default the first that an image states.
     progress : bool or function
         True shows each step on stderr. A function is called with a line of text at each step.
     workers : int, optional
@@ -107,13 +118,15 @@ def learn(
     if not (isinstance(progress, bool) or callable(progress)):
         raise TypeError(f"progress must be True, False or a function, not {progress!r}")
     source = None if features is None else feature_source(features)
-    label, given = background_choice(background)
-    examples = as_examples(images, labels, ignore, channel_axis, label)
-    options = LearnOptions(basis, given, photos, steps, spacing, source)
+    label, stated = _background_choice(background)
+    given = paired(images, labels, axes, channel_axis, spacing)
+    examples = examples_of(given, channels, ignore, label)
+    options = LearnOptions(basis, stated, photos, steps, common_spacing(given), source)
+    del given  # The examples are copies, and learning needs the memory.
     return learn_from(examples, options, progress, resolve_workers(workers))
 
 
-def background_choice(background: int | Literal["auto"] | None) -> tuple[int | None, bool | None]:
+def _background_choice(background: int | Literal["auto"] | None) -> tuple[int | None, bool | None]:
     """The label if one was given, and `LearnOptions.background`."""
     if isinstance(background, str) and background == "auto":
         return None, None
@@ -147,9 +160,11 @@ def learn_from(
         sizes = relative_spacing(spacing, len(picture.shape))
         if photos:
             return learn_photos(examples, sizes, steps or PHOTO_STEPS, workers, report, features)
-        guessed = background is None and zero_surrounds_objects(examples)
+        split = [] if background is False else separated(examples)
+        guessed = background is None and zero_surrounds_objects(examples, split)
         if background or guessed:
-            examples = with_single_objects(examples)
+            examples = with_single_objects(examples, split)
+        del split
         simple = None if background or steps else _simple_model(examples, spacing, workers, report)
         if simple and (not guessed or _finds_each_object(simple, examples, workers)):
             if guessed:
