@@ -78,7 +78,7 @@ def test_other_colour_models_become_rgb(tmp_path, mode, suffix):
     colors = np.array([[[204, 51, 51], [51, 102, 153]]], np.uint8)
     pixels = colors.repeat(16, axis=0).repeat(16, axis=1)
     Image.fromarray(pixels).convert(mode).save(tmp_path / f"a.{suffix}")
-    tolerance = {"P": 0, "LAB": 30}.get(mode, 3)  # TIFF's Lab has another white than OpenCV's
+    tolerance = {"P": 0, "LAB": 30}.get(mode, 3)  # TIFF's Lab has another white than sRGB
     assert_allclose(read_image(tmp_path / f"a.{suffix}").astype(int), pixels, atol=tolerance)
 
 

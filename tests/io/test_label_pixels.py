@@ -14,7 +14,6 @@ Y, X = np.mgrid[:60, :90]
 LABELS = sum(n * (np.hypot(Y - 30, X - 23 * n) < 7 + n) for n in (1, 2, 3)).astype(np.uint8)
 MASK = LABELS > 0
 BLACK, WHITE, RED, GREEN, BLUE = (0, 0, 0), (255, 255, 255), (255, 0, 0), (0, 255, 0), (0, 0, 255)
-PALETTED = ["png", "gif", "bmp"]
 
 
 def read(path):
@@ -37,7 +36,7 @@ def assert_same_objects(found, expected):
     assert pairs.shape[1] == len(np.unique(found)) == len(np.unique(expected))
 
 
-@pytest.mark.parametrize("suffix", PALETTED)
+@pytest.mark.parametrize("suffix", ["png", "gif", "bmp", "tif"])
 def test_the_order_of_a_palette_does_not_matter(tmp_path, suffix):
     path = tmp_path / f"a.{suffix}"
     assert_same_objects(read(saved(path, (~MASK).view("u1"), [WHITE, BLACK])), MASK)
@@ -158,3 +157,32 @@ def test_jpeg_2000_is_read_only_if_nothing_was_lost(tmp_path):
         read(saved(path, LABELS * 80, irreversible=True))
     with pytest.raises(ValueError, match="lossy compression"):
         read(saved(path, LABELS * 80, quality_layers=[10]))
+
+
+@pytest.mark.parametrize(
+    ("codec", "lossy"),
+    [("jpegxl", {"distance": 2.0, "lossless": False}), ("jpegxr", {"level": 0.7})],
+)
+def test_loss_that_no_header_states_is_seen_in_the_pixels(tmp_path, codec, lossy):
+    path = tmp_path / "a.tif"
+    tifffile.imwrite(path, LABELS * 80, compression=codec)
+    assert_array_equal(read(path), LABELS * 80)
+    tifffile.imwrite(path, LABELS * 80, compression=codec, compressionargs=lossy)
+    with pytest.raises(ValueError, match="lossy"):
+        read(path)
+
+
+def test_arrays_with_a_last_axis_of_one_serve_as_masks_and_labels(tmp_path):
+    result = tc.segment(LABELS * 80, mask=MASK[..., None])
+    assert_array_equal(result.labels > 0, MASK)
+    tc.write_labels(tmp_path / "a.png", LABELS[..., None])
+    assert_array_equal(read(tmp_path / "a.png"), LABELS)
+    assert tc.metrics.compare(LABELS, LABELS[..., None]).covering == 1
+
+
+@pytest.mark.parametrize("suffix", ["png", "gif"])
+def test_a_picture_keeps_its_greys_under_a_table_for_display(tmp_path, suffix):
+    path, greys, ramp = tmp_path / f"a.{suffix}", (X * 2 + 40).astype(np.uint8), np.arange(256)
+    assert_array_equal(tc.read_image(saved(path, greys + (Y % 2).astype(np.uint8))), greys + Y % 2)
+    for table in (np.outer(ramp, [0, 1, 0]), np.outer(255 - ramp, [1, 1, 1])):
+        assert_array_equal(tc.read_image(saved(path, greys, table, optimize=False)), greys)

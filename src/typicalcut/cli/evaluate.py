@@ -13,8 +13,7 @@ from typicalcut.cli import arguments, console
 from typicalcut.core.wording import counted
 
 if TYPE_CHECKING:
-    import numpy as np
-
+    from typicalcut.core.image import Image
     from typicalcut.core.result import Segmentation
     from typicalcut.metrics.evaluation import Evaluation
     from typicalcut.metrics.scores import Tally
@@ -120,14 +119,13 @@ class _Judge:
 
     def __call__(self, path: Path, partners: list[Path]) -> list[Tally]:
         from typicalcut.cli.pairing import read_partners
-        from typicalcut.core.image import Image
         from typicalcut.io.images import open_image
 
         workers = self._workers // self.threads
         if self._segment is None:
             cuts = _read_result(path)
-            image = Image(pixels=cuts[0], axes="TZYX"[-cuts[0].ndim :])
-            return self.scorer.tally(cuts, read_partners(partners, path, image), workers)
+            truth = read_partners(partners, path, cuts[0])
+            return self.scorer.tally([cut.pixels for cut in cuts], truth, workers)
         # Pictures take turns with every worker, so memory does not grow with the cores.
         with self._turn:
             image = open_image(path, axes=self._axes, spacing=self._spacing, tiled=False)
@@ -144,17 +142,18 @@ def _segmenter(options: argparse.Namespace) -> Callable[..., Segmentation]:
     return partial(segment, model=model, channels=options.channels, workers=options.workers)
 
 
-def _read_result(path: Path) -> list[np.ndarray]:
-    from typicalcut.io.labels import read_labellings
+def _read_result(path: Path) -> list[Image]:
+    from typicalcut.io.labels import open_labellings
 
     hint = "to segment pictures and score them, add --segment"
     try:
-        cuts = read_labellings(path)
+        cuts = open_labellings(path)
     except ValueError as error:
         if path.suffix.lower() in (".jpg", ".jpeg"):
             raise ValueError(f"{error}; or, {hint}") from None
         raise
-    if (cuts[0][..., 1:] != cuts[0][..., :-1]).sum() > cuts[0].size / 2:
+    labels = cuts[0].pixels
+    if (labels[..., 1:] != labels[..., :-1]).sum() > labels.size / 2:
         console.say(f"{path} looks like a picture, not like labels; {hint}")
     return cuts
 

@@ -177,6 +177,8 @@ def encode_labels(image: Image, suffix: str) -> bytes:
         return encode_tiff(labels.astype(np.uint16) if fits_16_bits else labels, image)
     if suffix != ".png":
         raise ValueError("labels need a format that keeps every value: use .png, .tif or .npy")
+    if labels.shape[2:] == (1,):
+        labels = labels[..., 0]
     if labels.ndim > 2:
         raise ValueError(f"PNG cannot hold a volume of shape {labels.shape}; use .tif or .npy")
     if not fits_16_bits:

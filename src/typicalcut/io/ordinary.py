@@ -15,7 +15,7 @@ import simplejpeg
 from typicalcut.core.checks import IN_TILES, node_shape
 from typicalcut.core.image import Image
 from typicalcut.io.label_pixels import palette_labels
-from typicalcut.io.raster import EXIF_ORIENTATION, resolve_alpha, turn_upright
+from typicalcut.io.raster import EXIF_ORIENTATION, is_display_table, resolve_alpha, turn_upright
 
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "WEBP", "JPEG2000")
 _PREFIX_BYTES = 16
@@ -133,6 +133,10 @@ def _decode_palette(picture: PIL.Image.Image, stored_values: bool) -> np.ndarray
     if stored_values:
         return palette_labels(indices, table)
     is_grey = (table[:, :3] == table[:, :1]).all()
+    # Rising greys may be just those that the picture uses, so they are its values.
+    shows_values = (is_grey and table[0, 0] < table[1, 0]) or table[:, 3].min() < 255
+    if not shows_values and is_display_table(table[:, :3]):
+        return indices
     return (table[:, 2:] if is_grey else table).take(indices, axis=0)
 
 

@@ -3,6 +3,7 @@
 import io
 import struct
 import zlib
+from dataclasses import replace
 from pathlib import Path
 
 import imagecodecs
@@ -10,7 +11,7 @@ import numpy as np
 import PIL.Image
 
 from typicalcut.core.image import Image
-from typicalcut.io.raster import EXIF_ORIENTATION, is_turned, turn_back
+from typicalcut.io.raster import EXIF_ORIENTATION, is_turned, turn_back, turn_spacing
 
 PNG_MAX_SIDE = 1_000_000  # libpng reads and writes no more
 # Results are signed so that the command can tell them from a user's files of the same name.
@@ -50,11 +51,15 @@ def encode_tiff(pixels: np.ndarray, like: Image) -> bytes:
     from typicalcut.io.spacing import placing_options
 
     axes = like.axes.removesuffix("C") + "S" * (pixels.ndim > len(like.shape))
-    options = placing_options(like, axes, pixels.dtype)
+    orientation = like._orientation
+    stored = replace(like, spacing=turn_spacing(like.spacing, orientation))
+    options = placing_options(stored, axes, pixels.dtype)
+    if is_turned(orientation):  # Maps, which have tags of their own, are never turned.
+        options["extratags"] = [(EXIF_ORIENTATION, "H", 1, orientation, False)]
     buffer = io.BytesIO()
     tifffile.imwrite(
         buffer,
-        pixels,
+        turn_back(pixels, orientation, axes.index("Y")),
         photometric="rgb" if axes.endswith("S") else "minisblack",
         compression="zlib",
         software=_SIGNATURE,

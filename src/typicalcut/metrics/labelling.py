@@ -40,8 +40,9 @@ def as_people(
     if not people:
         raise ValueError("truth is an empty list")
     for person in people:
-        if person.shape != shape:
+        if [n for n in person.shape if n > 1] != [n for n in shape if n > 1]:
             raise ValueError(f"labels has shape {shape}, but truth has shape {person.shape}")
+    people = [person._replace(shape=shape) for person in people]  # Axes of length 1 don't count.
     people = [one for one in people if len(one.values) > 1 or one.segment_of(ignore) < 0]
     if not people:
         raise ValueError(f"truth has nothing to score against: every pixel is {ignore}, ignored")
