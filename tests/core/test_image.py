@@ -104,6 +104,11 @@ def test_frames_are_segmented_alone_and_share_no_label():
     assert result._repr_png_().startswith(b"\x89PNG")
 
 
+def test_one_mask_serves_every_frame():
+    labels = tc.segment(FRAMES, axes="TYXC", mask=TRUTH > 1).labels
+    assert_array_equal(labels > 0, [TRUTH > 1] * 3)
+
+
 def test_strokes_change_only_their_frames():
     seeds = np.zeros(FRAMES.shape[:-1], int)
     seeds[1, 0, 0], seeds[1, -1, -1] = 1, 2
@@ -146,6 +151,8 @@ def test_an_image_is_renamed_only_in_its_own_order():
     assert (renamed.axes, renamed.spacing) == ("TYX", (2, 1))
     with pytest.raises(ValueError, match="it is read as ZYX"):
         tc.segment(image, axes="YXC")
+    with pytest.raises(ValueError, match="in that order, not CYX"):
+        tc.segment(tc.Image(pixels=VOLUME, axes="CYX"))
 
 
 def test_learning_takes_each_frame_and_files(monkeypatch, tmp_path):

@@ -206,6 +206,38 @@ def test_a_time_lapse_with_named_channels_from_file_to_table():
     assert_allclose(float(rows[-1]["mean_0"]), GREYS[2][last].mean(), rtol=1e-6)
 
 
+@pytest.mark.parametrize("suffix", ["gif", "png", "webp"])
+def test_an_animation_is_a_time_lapse(suffix):
+    first, *others = map(Image.fromarray, GREYS)
+    first.save(f"a.{suffix}", save_all=True, append_images=others, lossless=True)
+    assert tc.open_image(f"a.{suffix}").axes == "TYX"
+    assert_array_equal(tc.read_image(f"a.{suffix}"), GREYS)
+
+
+def test_each_file_of_an_ome_set_gives_only_its_own_image():
+    images = "".join(
+        f'<Image ID="Image:{k}" Name="{k}"><Pixels DimensionOrder="XYZCT" Type="uint8" SizeX="64" '
+        f'SizeY="64" SizeZ="1" SizeC="1" SizeT="1" PhysicalSizeX="{k + 1}" PhysicalSizeY="1">'
+        f'<TiffData><UUID FileName="{k}.ome.tif">urn:uuid:{k}</UUID></TiffData></Pixels></Image>'
+        for k in range(2)
+    )
+    for k in range(2):
+        description = f'<?xml version="1.0"?><OME UUID="urn:uuid:{k}">{images}</OME>'
+        tifffile.imwrite(f"{k}.ome.tif", GREYS[k], description=description, metadata=None)
+    for k in range(2):
+        assert_array_equal(opened(f"{k}.ome.tif").pixels, GREYS[k])
+        assert tc.read_spacing(f"{k}.ome.tif") == (1, k + 1)
+
+
+def test_labels_of_a_turned_picture_line_up_with_it():
+    options = {"resolution": (4, 2), "metadata": {"unit": "um"}, "extratags": [(274, "H", 1, 6)]}
+    tifffile.imwrite("a.tif", GREYS[0, :40], imagej=True, **options)
+    assert run("segment a.tif -o out") == 0
+    labels, expected = tc.open_image("out/a.labels.tif"), tc.segment("a.tif")
+    assert labels.spacing == expected.image.spacing == (0.25, 0.5)
+    assert_array_equal(labels.pixels, expected.labels)
+
+
 def test_the_command_names_axes_that_a_file_lacks_or_has_wrong(capsys):
     np.save("a.npy", GREYS[:3])
     tifffile.imwrite("b.tif", GREYS[:3], imagej=True, metadata={"axes": "ZYX"})

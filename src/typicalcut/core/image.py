@@ -122,6 +122,8 @@ def with_mask(image: Image, mask: Any) -> Image:
     """Only the pixels that both `mask` and the image's own leave in."""
     if mask is None:
         return image
+    if "T" in image.axes and np.shape(mask) == image.shape[1:] and image._layout is None:
+        mask = np.broadcast_to(real_array("mask", mask), image.shape)  # one for every frame
     mask = to_image(image, "mask", mask)
     if not is_lazy(mask):
         mask = real_array("mask", mask) != 0

@@ -15,7 +15,7 @@ from typing import TypeGuard
 import numpy as np
 
 from typicalcut._numba.threads import resolve_workers
-from typicalcut.core.checks import positive_number, whole_number
+from typicalcut.core.checks import MAX_SIZE, positive_number, whole_number
 from typicalcut.core.devices import require_device
 from typicalcut.core.edges import axis_offsets
 from typicalcut.core.graph import Graph, GridGraph, nodes_kept, require_graph
@@ -92,7 +92,7 @@ def typical_cut(
     temperature = positive_number("temperature", temperature)
     q = whole_number("q", q, minimum=2)
     if min_size is not None:
-        min_size = whole_number("min_size", min_size, minimum=0)
+        min_size = whole_number("min_size", min_size, minimum=0, maximum=MAX_SIZE)
     if max_iterations is not None:
         max_iterations = whole_number("max_iterations", max_iterations, minimum=1)
     workers = resolve_workers(workers)

@@ -1,6 +1,7 @@
 """Opening any supported file as an image."""
 
 import os
+import re
 import stat
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -136,6 +137,11 @@ def as_image(
         with blaming(given):
             return _described(stored, axes, channel_axis, spacing)
     if isinstance(given, Image):
+        if not re.fullmatch("T?Z?YXC?", given.axes) or len(given.axes) != given.pixels.ndim:
+            raise ValueError(
+                f"an Image has those of the axes TZYXC that its pixels have, in that order, not "
+                f"{given.axes} for {given.pixels.shape}; pass the array itself, with axes"
+            )
         return _described(given, axes, channel_axis, spacing)
     if is_lazy(given) and type(given).__module__.startswith("zarr."):
         from typicalcut.io.ome_zarr import folder_of, open_array

@@ -15,7 +15,13 @@ import simplejpeg
 from typicalcut.core.checks import IN_TILES, node_shape
 from typicalcut.core.image import Image
 from typicalcut.io.label_pixels import palette_labels
-from typicalcut.io.raster import EXIF_ORIENTATION, is_display_table, resolve_alpha, turn_upright
+from typicalcut.io.raster import (
+    EXIF_ORIENTATION,
+    check_size,
+    is_display_table,
+    resolve_alpha,
+    turn_upright,
+)
 
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "WEBP", "JPEG2000")
 _PREFIX_BYTES = 16
@@ -33,14 +39,17 @@ def decode_ordinary(path: Path, *, stored_values: bool) -> Image:
         header.verify()  # Decoding a PNG does not test every checksum.
         file.seek(0)
         data = file.read()
-    pixels = _decode(_open(io.BytesIO(data)), data, stored_values)
-    if pixels.ndim == 3 and pixels.shape[-1] in (2, 4):
+    picture = _open(io.BytesIO(data))
+    # The further pictures of an MPO are previews and depth maps.
+    is_animated = getattr(picture, "is_animated", False) and picture.format != "MPO"
+    pixels = _decode_frames(picture) if is_animated else _decode(picture, data, stored_values)
+    if pixels.ndim > 2 and pixels.shape[-1] in (2, 4):
         pixels = resolve_alpha(pixels)
 
     orientation = _orientation(header)
     return Image(
-        pixels=turn_upright(pixels, orientation),
-        axes="YXC"[: pixels.ndim],
+        pixels=turn_upright(pixels, orientation, int(is_animated)),
+        axes="TYXC" if is_animated else "YXC"[: pixels.ndim],
         _lossy_format=_lossy_format(header, data),
         _orientation=orientation,
     )
@@ -92,6 +101,17 @@ def _decode(picture: PIL.Image.Image, data: bytes, stored_values: bool) -> np.nd
     ):
         picture = picture.convert("RGBA")
     return np.array(picture)
+
+
+def _decode_frames(picture: Any) -> np.ndarray:
+    """The frames of an animation as they are shown, in grey or RGB with alpha."""
+    shape = (picture.n_frames, picture.height, picture.width, 4)
+    check_size(shape, np.dtype(np.uint8))
+    frames = np.empty(shape, np.uint8)
+    for number in range(len(frames)):
+        picture.seek(number)
+        frames[number] = picture.convert("RGBA")
+    return frames[..., 2:] if (frames[..., :2] == frames[..., 2:3]).all() else frames
 
 
 def _decode_jpeg(picture: PIL.Image.Image, data: bytes) -> np.ndarray:

@@ -85,7 +85,7 @@ def check_complete(tiff: TiffFile) -> None:
 
 def _lies_in(series: TiffPageSeries, tiff: TiffFile) -> bool:
     """Each file of an OME set lists the images of all the others too."""
-    return not series.is_multifile or any(page and page.parent is tiff for page in series)
+    return series.kind != "ome" or any(page and page.parent is tiff for page in series)
 
 
 def _positions(axes: str, shape: tuple[int, ...]) -> list[dict[int, int]]:
@@ -108,7 +108,7 @@ def _is_preview(small: TiffPageSeries, large: TiffPageSeries) -> bool:
     # Many programs do not mark them. A small image of the same proportions may be a scene too.
     if small.kind == "ome" or abs(height * full_width - width * full_height) > max(_plane(large)):
         return False
-    if large.size > _LARGEST_COMPARED:
+    if large.keyframe.size > _LARGEST_COMPARED:
         return True
     rows, columns = (
         np.arange(height) * full_height // height,
