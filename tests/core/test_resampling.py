@@ -64,5 +64,6 @@ def test_features_are_sampled_bilinearly_and_mirrored_at_the_edge():
     features = FeatureMap.over((42, 56), values, []).moved(turn, np.array([-20, 5]))
     centres = np.indices((10, 15)).reshape(2, -1) * STRIDE + (STRIDE - 1) / 2
     places = (turn @ centres + [[-20], [5]] + 0.5) / 7 - 0.5
+    places = np.floor(places * 32 + 0.5) / 32  # Places are rounded to a 32nd of a cell.
     expected = map_coordinates(values[..., 0], places, order=1, mode="reflect")
     np.testing.assert_allclose(features.sampled(values, (40, 60)).ravel(), expected, atol=0.001)
