@@ -1,4 +1,4 @@
-"""Pictures of coloured cells under a shadow, with their labels; and saving pictures."""
+"""Drawn pictures with their labels, and saving pictures."""
 
 from pathlib import Path
 
@@ -21,6 +21,21 @@ def shadow_scene(seed, noise=5.0, shape=(64, 64)):
     light = np.where(shadow, rng.uniform(0.35, 0.6), 1)[..., None]
     image = rng.permutation(COLORS)[cells] * light + rng.normal(0, noise, (*shape, 3))
     return image.clip(0, 255).round().astype(np.uint8), pieces(cells), pieces(2 * cells + shadow)
+
+
+def field(seed, shape=(96, 96), radius=9, count=9):
+    """Bright balls that may touch, on a noisy ground."""
+    rng = np.random.default_rng(seed)
+    centres = []
+    while len(centres) < count:
+        centre = rng.uniform(3, np.array(shape) - 3)
+        if all(np.linalg.norm(centre - other) > 1.75 * radius for other in centres):
+            centres.append(centre)
+    grid = np.moveaxis(np.indices(shape), 0, -1)
+    distances = np.linalg.norm(grid[..., None, :] - centres, axis=-1) / radius
+    labels = (distances.argmin(axis=-1) + 1) * (distances.min(axis=-1) < 1)
+    image = 20 + (labels > 0) * (170 - 70 * distances.min(axis=-1) ** 2)
+    return (image + rng.normal(0, 5, shape)).clip(0, 255).astype(np.uint8), labels
 
 
 def pieces(labels):

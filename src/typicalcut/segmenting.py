@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,12 +22,14 @@ from typicalcut.core.lazy import is_lazy
 from typicalcut.core.pixels import as_picture
 from typicalcut.core.result import Segmentation
 from typicalcut.io.images import as_image
-from typicalcut.models.choosing import OTHER_CUTS, check_options, chosen_cut
+from typicalcut.models.blocks import InMemory, Options
+from typicalcut.models.choosing import default_model
 from typicalcut.models.loading import ModelLike, as_model
-from typicalcut.models.model import Model, Options
+from typicalcut.models.model import Model
 from typicalcut.models.paper import PaperModel
 from typicalcut.preprocessing.normalization import well_exposed
 
+OTHER_CUTS = ("normalized", "recursive", "minimum")
 METHODS = ("typical", "gbp", "mcmc", "regions", "exact", *OTHER_CUTS)
 
 
@@ -133,64 +136,59 @@ def segment(
     if output is not None:
         raise ValueError("output applies to an image in tiles; save others with write_labels")
 
-    frames, strokes = frames_of(masked), seeds_per_frame(whole, seeds)
     model = None if model is None else as_model(model)
-    # The frame that shows the most decides on the model for all.
-    first = 0 if len(frames) == 1 else int(np.argmax([_detail(frame) for frame in frames]))
-    results = {first: _segment_frame(frames[first], channels, model, options, strokes[first])}
-    if len(frames) > 1 and model is None and (name := results[first].model):
-        model = as_model(name)
-    for at, frame in enumerate(frames):
-        if at != first:
-            results[at] = _segment_frame(frame, channels, model, options, strokes[at])
-    return assembled(whole, [results[at] for at in range(len(frames))])
+    frames, strokes = frames_of(masked), seeds_per_frame(whole, seeds)
+    prepared = partial(_prepared, channels, None if model is None else model._channels())
+    if method in OTHER_CUTS:
+        _check_other_cut(model, options, seeds)
+        return assembled(whole, [_other_cut(prepared(frame), options) for frame in frames])
+    pictures: Iterable[Image] = map(prepared, frames)
+    if model is None:
+        pictures = list(pictures)
+        model = default_model([InMemory(picture) for picture in pictures], options)
+    return assembled(whole, list(map(partial(_typical_cut, model, options), pictures, strokes)))
 
 
-def _detail(frame: Image) -> int:
-    return int(np.count_nonzero(frame.pixels[1:] != frame.pixels[:-1]))
-
-
-def _segment_frame(
-    frame: Image,
-    channels: Channels | None,
-    model: Model | None,
-    options: Options,
-    seeds: np.ndarray | None,
-) -> Segmentation:
-    wanted = None if model is None else model._channels()
+def _prepared(channels: Channels | None, wanted: int | None, frame: Image) -> Image:
     picture = as_picture(chosen_pixels(frame, channels), frame.mask, -1, wanted)
-    check_options(options, picture.shape)
-    if frame.spacing is not None:
-        picture = replace(picture, spacing=relative_spacing(frame.spacing, len(picture.shape)))
-    method, n_segments = options.method, options.n_segments
-    if method not in OTHER_CUTS:
-        result = chosen_cut(model, picture, options)
-        if result._image is None:
-            result = replace(result, _image=well_exposed(picture).pixels)
-        return result if seeds is None else result.cut(seeds=seeds, n_segments=n_segments)
+    spacing = frame.spacing and relative_spacing(frame.spacing, len(picture.shape))
+    return replace(picture, spacing=spacing)
 
+
+def _typical_cut(
+    model: Model, options: Options, picture: Image, seeds: np.ndarray | None
+) -> Segmentation:
+    result = model._segment(picture, options)
+    if result._image is None:
+        result = replace(result, _image=well_exposed(picture).pixels)
+    return result if seeds is None else result.cut(seeds=seeds, n_segments=options.n_segments)
+
+
+def _check_other_cut(model: Model | None, options: Options, seeds: object) -> None:
     for option, given in {
         "seeds apply": seeds is not None,
         "device applies": options.device != "cpu",
         "min_size applies": options.min_size is not None,
+        "sweeps applies": options.sweeps is not None,
+        "diameter applies": options.diameter is not None,
         "a learned model applies": not (model is None or isinstance(model, PaperModel)),
     }.items():
         if given:
-            raise ValueError(f"{option} to typical cuts, not to the {method} method")
-    picture = well_exposed(picture)
-    graph = ColorGraph(picture, neighbourhood(picture.shape, 1, picture.spacing), epsilon=1)
-    result = _other_cut(graph, method, n_segments or 2, options.workers)
-    return replace(result, _image=picture.pixels)
+            raise ValueError(f"{option} to typical cuts, not to the {options.method} method")
 
 
-def _other_cut(graph: ColorGraph, method: str, n_segments: int, workers: int) -> Segmentation:
+def _other_cut(picture: Image, options: Options) -> Segmentation:
     # These need SciPy, which is slow to import.
     from typicalcut.cuts.minimum import minimum_cut
     from typicalcut.cuts.normalized import normalized_cut
 
-    if method != "minimum":
-        way = "recursive" if method == "recursive" else None
-        return normalized_cut(graph, n_segments=n_segments, method=way, workers=workers)
-    if n_segments != 2:
+    picture, n_segments = well_exposed(picture), options.n_segments or 2
+    graph = ColorGraph(picture, neighbourhood(picture.shape, 1, picture.spacing), epsilon=1)
+    if options.method != "minimum":
+        way = "recursive" if options.method == "recursive" else None
+        result = normalized_cut(graph, n_segments=n_segments, method=way, workers=options.workers)
+    elif n_segments == 2:
+        result = minimum_cut(graph)
+    else:
         raise ValueError(f"the minimum cut gives 2 segments, not {n_segments}")
-    return minimum_cut(graph)
+    return replace(result, _image=picture.pixels)

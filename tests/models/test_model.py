@@ -9,7 +9,7 @@ from scenes import shadow_scene
 
 import typicalcut as tc
 from typicalcut.cli.main import main
-from typicalcut.models.fields import MAX_FILE_BYTES
+from typicalcut.models.files.fields import MAX_FILE_BYTES
 from typicalcut.models.loading import as_model
 
 IMAGE, TRUTH, _ = shadow_scene(0, shape=(32, 40))
@@ -60,7 +60,7 @@ def test_a_users_function_is_saved_by_name(tmp_path):
 @pytest.mark.parametrize(
     ("image", "options", "message"),
     [
-        (IMAGE[..., 0], {}, "for 2D with 3 channels, but this image is 2D with 1 channel"),
+        (IMAGE[..., :2], {}, "for 2D with 3 channels, but this image is 2D with 2 channels"),
         (np.stack([IMAGE] * 5), {}, "this image is 3D with 3 channels"),
         (IMAGE, {"method": "normalized"}, "applies to typical cuts"),
     ],

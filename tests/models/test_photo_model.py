@@ -10,14 +10,9 @@ from references import flood_labels, in_scan_order, is_nested, p_of
 from scipy import ndimage
 
 import typicalcut as tc
-from typicalcut.agglomeration import region_graph, superpixels
-from typicalcut.agglomeration.merging import merge_levels
 from typicalcut.core.adjacency import distinct_pairs
 from typicalcut.core.hierarchy import rising_order
-from typicalcut.core.image import spatial_image
 from typicalcut.core.resampling import resize_cubic, resize_linear
-from typicalcut.nn import unet
-from typicalcut.nn.whitening import Whitening
 
 DATA = files("typicalcut") / "data"
 PHOTO = tc.read_image(DATA / "coffee.jpg")
@@ -122,11 +117,16 @@ def test_the_model_survives_saving(tmp_path):
 @pytest.mark.parametrize(
     "damage",
     [
-        lambda fields: fields["contours"].pop(),
-        lambda fields: fields["judge"][0]["weights"].pop(),
-        lambda fields: fields["contours"][3]["scales"].__setitem__(0, 1e20),
-        lambda fields: fields["calibration"].reverse(),
-        lambda fields: fields.update(channels=2),
+        lambda fields: fields["predict"]["layers"].pop(),
+        lambda fields: fields["weigh_edges"]["features"].pop(),
+        lambda fields: fields["predict"]["layers"][3]["scales"].__setitem__(0, 1e20),
+        lambda fields: fields["merge"]["calibration"].reverse(),
+        lambda fields: fields["input"].update(channels=2),
+        lambda fields: fields["predict"]["layers"][0].update(weights="no base64"),
+        lambda fields: fields["predict"].update(encoder=[[33], [32]]),
+        lambda fields: fields["predict"]["outputs"].pop(0),
+        lambda fields: fields["weigh_edges"]["features"].__setitem__(0, "centre.log_radius"),
+        lambda fields: fields["oversegment"].update(foreground={"min_size": 10**30, "sureness": 1}),
     ],
 )
 def test_a_damaged_model_is_refused(tmp_path, damage):
@@ -135,23 +135,6 @@ def test_a_damaged_model_is_refused(tmp_path, damage):
     (tmp_path / "model.json").write_text(json.dumps(fields))
     with pytest.raises(ValueError, match="damaged"):
         tc.load_model(tmp_path / "model.json")
-
-
-def test_sums_stay_those_of_the_merged_regions():
-    leaves, regions = tc.load_model("photo").surveyor.survey(spatial_image(SMALL, None), 1)
-    for level in merge_levels(regions, lambda r: -r.borders[:, region_graph.BORDER_MAPS]):
-        regions = level.regions
-        np.testing.assert_array_equal(
-            regions.sums[:, region_graph.SIZE], np.bincount(leaves.ravel())
-        )
-        lengths = np.zeros((len(regions.sums),) * 2)
-        for a, b in ((leaves[1:], leaves[:-1]), (leaves[:, 1:], leaves[:, :-1])):
-            np.add.at(lengths, (np.minimum(a, b), np.maximum(a, b)), a != b)
-        assert np.count_nonzero(lengths) == len(regions.first)
-        expected = lengths[regions.first, regions.second]
-        np.testing.assert_array_equal(regions.borders[:, region_graph.LENGTH], expected)
-        leaves = level.groups[leaves]
-    assert leaves.max() == 1
 
 
 @given(st.lists(st.tuples(st.integers(0, 6), st.integers(0, 6)), min_size=1, max_size=30))
@@ -166,18 +149,6 @@ def test_distinct_pairs(pairs):
 def test_rising_order(values):
     keys = np.array(values, np.float32)
     np.testing.assert_array_equal(rising_order(keys), np.argsort(keys, kind="stable"))
-
-
-@pytest.mark.parametrize(("shape", "spacing"), [((53, 21), (1, 1)), ((37, 9, 11), (1, 1, 1))])
-def test_sums_are_the_same_when_made_in_bands(monkeypatch, shape, spacing):
-    rng = np.random.default_rng(0)
-    picture = spatial_image(rng.integers(0, 256, (*shape, 1), np.uint8), None)
-    layers = unet.random_network(1, spacing, rng)
-    surveyor = superpixels.Surveyor(Whitening.of([picture.pixels]), layers, spacing, None)
-    whole = surveyor.survey(picture, 1)[1]
-    monkeypatch.setattr(superpixels, "_KEPT_TEXTURE", 0)
-    monkeypatch.setattr(unet, "_BAND_PIXELS", 1)
-    np.testing.assert_equal(surveyor.survey(picture, 1)[1], whole)
 
 
 def test_scores_on_the_validation_split(shared_data):

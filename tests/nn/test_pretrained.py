@@ -12,8 +12,11 @@ import pytest
 from scenes import shadow_scene
 
 import typicalcut as tc
-from typicalcut.agglomeration.embedding_features import feature_cues, feature_sums
-from typicalcut.agglomeration.region_graph import Regions
+from typicalcut.agglomeration.embedding_features import (
+    EMBEDDING_COLUMNS,
+    add_embeddings,
+    embedding_features,
+)
 from typicalcut.cli.main import main
 from typicalcut.nn.augmentation import Scene, Variation, random_patch
 from typicalcut.nn.features import EMBEDDING_WIDTH, EMBEDDINGS, FeatureMap
@@ -58,23 +61,24 @@ def test_features_move_with_their_patch(seed):
     assert np.median(errors) < 0.2 and errors.max() < 4  # The largest are where it reflects.
 
 
-def test_cues_follow_their_definitions():
+def test_edge_features_follow_their_definitions():
     rng = np.random.default_rng(0)
     vectors = rng.normal(size=(EMBEDDINGS, 2, 6, EMBEDDING_WIDTH - 1)).astype(np.float32)
     features = FeatureMap.over((8, 24), vectors[0], [with_squares(x) for x in vectors])
     blocks = np.array([[1, 2, 2, 3, 3, 3]] * 2, np.int32)
     leaves = blocks.repeat(4, axis=0).repeat(4, axis=1)
-    sizes = np.bincount(leaves.ravel()).astype(np.float32)[:, None]
+    sizes = np.bincount(leaves.ravel()).astype(np.float32)
     first, second = np.array([[1, 3], [2, 2]], np.int32)
-    regions = Regions(sizes, first, second, None, None, feature_sums(features, leaves, 3))
-    cues = np.exp(feature_cues(regions)) - 0.002
+    sums = np.zeros((4, EMBEDDING_COLUMNS), np.float32)
+    add_embeddings(features, leaves, sums, 0)
+    found = np.exp(embedding_features(sums, sizes, first, second)) - 0.002
     for k, embedding in enumerate(vectors):
         a, b, c = (embedding[blocks == label] for label in (1, 2, 3))
         left, right = (np.square(x.mean(0) - b.mean(0)).sum() for x in (a, c))
         cosine = b.mean(0) @ c.mean(0) / np.linalg.norm(b.mean(0)) / np.linalg.norm(c.mean(0))
         rival = (right + 0.01) / (min(left, right) + 0.01)
         expected = [right, 1.02 - cosine, b.var(0).sum(), c.var(0).sum(), rival, 1]
-        np.testing.assert_allclose(cues[1, 6 * k : 6 * k + 6], expected, rtol=1e-4)
+        np.testing.assert_allclose(found[1, 6 * k : 6 * k + 6], expected, rtol=1e-4)
 
 
 def test_principal_axes_keep_distances():

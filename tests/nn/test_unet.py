@@ -4,11 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from typicalcut.nn import augmentation, unet
+from typicalcut.nn import augmentation, cells, outputs
 from typicalcut.nn.copy_paste import crowd
 from typicalcut.nn.optimizer import random_layer
+from typicalcut.nn.targets import boundary_targets, centre_targets
 from typicalcut.nn.tensor import Runner, Tape, Tensor
-from typicalcut.nn.training import targets
+from typicalcut.nn.unet import Architecture, UNet
 
 shapes = st.tuples(st.integers(1, 3), st.integers(1, 6), st.integers(1, 19))
 
@@ -59,22 +60,28 @@ def test_doubling_interpolates_and_halving_is_its_transpose(shape, change):
 
 
 @pytest.mark.parametrize(
-    ("spacing", "shape"),
-    [((1, 1), (1, 37, 45)), ((1, 1, 1), (18, 19, 21)), ((4, 1, 1), (5, 33, 35))],
+    ("design", "shape"),
+    [
+        (Architecture(2, (1, 1)), (1, 37, 45)),
+        (Architecture(2, (1, 1, 1)), (18, 19, 21)),
+        (Architecture(2, (4, 1, 1)), (5, 33, 35)),
+        (Architecture(2, (1, 1), ((16, 32), (48,), (64,)), ((48, 32), (16,))), (1, 21, 30)),
+    ],
 )
-def test_gradients_match_finite_differences(spacing, shape):
+def test_gradients_match_finite_differences(design, shape):
     rng = np.random.default_rng(0)
-    layers = unet.random_network(2, spacing, rng)
+    network = UNet.random(design, rng)
+    layers = network.layers
     layers[-1].bias[:] = 0
     values = rng.normal(size=(*shape, 2)).astype(np.float32)
 
     def loss():
-        maps = unet.look(layers, values, spacing, Runner()).maps
+        maps = network.forward(values, Runner()).outputs
         return (maps.data.astype(float) ** 2).sum() / 2
 
     tape = Tape()
-    maps = unet.look(layers, values, spacing, tape).maps
-    maps.slope = Tensor(maps.data.copy(), maps.shape, maps.pad)
+    maps = network.forward(values, tape).outputs
+    maps.grad = Tensor(maps.data.copy(), maps.shape, maps.pad)
     for layer, gradient in zip(layers, tape.gradients(layers), strict=True):
         for weights, slope in zip(layer, gradient, strict=True):
             step = 2e-3 * slope / np.linalg.norm(slope)
@@ -88,8 +95,8 @@ def test_gradients_match_finite_differences(spacing, shape):
 
 @given(shapes, st.sampled_from([(1, 1, 1), (3, 1, 1)]))
 def test_cells_give_back_their_pixels(shape, spacing):
-    values = np.random.default_rng(0).random((*shape, unet.MAPS), np.float32)
-    back = unet.to_pixels(unet.to_cells(values, spacing), shape, spacing)
+    values = np.random.default_rng(0).random((*shape, 4), np.float32)
+    back = cells.to_pixels(cells.to_cells(values, spacing), shape, spacing, 4)
     np.testing.assert_array_equal(np.moveaxis(back, 0, -1), values)
 
 
@@ -97,12 +104,23 @@ def test_targets_are_shares_of_the_people_who_answered():
     labels = np.ones((2, 1, 1, 20), np.int32)
     labels[0, ..., 10:] = 0
     labels[1, ..., 15:] = -1
-    yes, asked = (maps[0, 0].T for maps in targets(labels, (1, 1)))
-    assert np.flatnonzero(yes[unet.ON]).tolist() == [9, 10]
-    assert np.flatnonzero(yes[unet.NEAR]).tolist() == list(range(7, 13))
-    assert yes[unet.ON, 9] == 0.5
-    assert yes[unet.OBJECT].tolist() == [1] * 10 + [0.5] * 5 + [0] * 5
-    assert asked[unet.ON].tolist() == [1] * 15 + [0.5] * 5
+    shares, asked = (maps[0, 0].T for maps in boundary_targets(labels, (1, 1)))
+    yes = shares * asked
+    assert np.flatnonzero(yes[outputs.ON]).tolist() == [9, 10]
+    assert np.flatnonzero(yes[outputs.NEAR]).tolist() == list(range(7, 13))
+    assert yes[outputs.ON, 9] == 0.5
+    assert yes[outputs.OBJECT].tolist() == [1] * 10 + [0.5] * 5 + [0] * 5
+    assert asked[outputs.ON].tolist() == [1] * 15 + [0.5] * 5
+
+
+def test_centre_vectors_lead_to_each_pieces_centroid():
+    labels = np.zeros((12, 20), np.int32)
+    labels[2:6, 1:7] = labels[7:12, 11:16] = 1
+    values, weights = centre_targets(labels)
+    radii = outputs.UNIT_RADIUS * 2 ** values[0, ..., 2:]
+    ends = np.dstack(np.indices(labels.shape)) + values[0, ..., :2] * radii
+    assert np.allclose(ends[2:6, 1:7], (3.5, 3.5)) and np.allclose(ends[7:, 11:16], (9, 13))
+    np.testing.assert_array_equal(weights[0, ..., 0], labels)
 
 
 @given(st.integers(0, 999))

@@ -14,7 +14,7 @@ from typicalcut.cli.main import main
 da = pytest.importorskip("dask.array", reason="needs the large extra")
 zarr = pytest.importorskip("zarr", reason="needs the large extra")
 
-from typicalcut.tiling import pixels, tiles  # noqa: E402
+from typicalcut.tiling import stitching, tiles  # noqa: E402
 
 SCENE = shadow_scene(0, shape=(150, 210))[0]
 EXACT = {"sweeps": 10, "min_size": 0}
@@ -58,6 +58,28 @@ def test_objects_across_seams_stay_whole():
     assert whole.n_segments > 40 and np.array_equal(result.labels.compute(), whole.labels)
 
 
+@pytest.mark.parametrize("model", ["paper", "photo", "graphic"])
+def test_masked_pixels_get_label_0(model):
+    mask = np.hypot(*np.indices(SCENE.shape[:2]) - 40) < 70  # It leaves some tiles empty.
+    image = np.where(mask[..., None], SCENE // 64 * 64, np.nan)
+    labels = tiled(image, mask=mask, model=model).labels.compute()
+    assert np.array_equal(labels > 0, mask)
+    assert tc.metrics.compare(labels, tc.segment(image, mask=mask, model=model).labels).vi < 0.3
+
+
+@pytest.mark.parametrize("model", ["paper", "photo", "graphic"])
+def test_a_number_of_segments(model):
+    result = tiled(SCENE // 64 * 64, model=model, n_segments=3)
+    assert (result.n_segments, result.labels.compute().max(), result.model) == (3, 3, model)
+
+
+def test_a_flat_graphic_is_cut_exactly_by_default():
+    image = (np.indices((200, 150)) // 10).sum(axis=0) % 2 * 255
+    result = tiled(image)
+    assert result.model == "graphic" and result.n_segments == 300
+    assert np.array_equal(result.labels.compute(), tc.segment(image).labels)
+
+
 def test_single_level_models_match():
     image, truth, _ = shadow_scene(2)
     model = tc.learn([image], [truth], basis="color")
@@ -71,7 +93,7 @@ def test_volumes():
 
 
 def test_an_interrupted_run_resumes(tmp_path, monkeypatch):
-    part, seen, output = pixels._part, [], tmp_path / "labels.zarr"
+    part, seen, output = stitching._part, [], tmp_path / "labels.zarr"
 
     def failing_once(*arguments):
         seen.append(arguments[-2].name)
@@ -79,7 +101,7 @@ def test_an_interrupted_run_resumes(tmp_path, monkeypatch):
             raise OSError("interrupted")
         return part(*arguments)
 
-    monkeypatch.setattr(pixels, "_part", failing_once)
+    monkeypatch.setattr(stitching, "_part", failing_once)
     with pytest.raises(OSError, match="interrupted"):
         tiled(SCENE, output=output, workers=1, **EXACT)
     assert not output.exists()
@@ -100,9 +122,9 @@ def test_cluster_survives_a_killed_worker(tmp_path, monkeypatch):
         if arguments[-2].place == (1, 1) and not flag.exists():
             flag.touch()
             os.kill(os.getpid(), signal.SIGKILL)
-        return pixels._part(*arguments)  # A worker's copy of the module is not patched.
+        return stitching._part(*arguments)  # A worker's copy of the module is not patched.
 
-    monkeypatch.setattr(pixels, "_part", fatal_once)
+    monkeypatch.setattr(stitching, "_part", fatal_once)
     image = da.from_array(SCENE, chunks=70)
     zarr.save_array(tmp_path / "scene.zarr", SCENE)
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
@@ -173,7 +195,7 @@ def test_labels_outlive_a_failed_run_a_second_run_and_are_kept_once_edited(tmp_p
     output, image = tmp_path / "labels.zarr", SCENE[:50, :50]
     before = tiled(image, output=output, **EXACT).labels.compute()
     with monkeypatch.context() as patch:
-        patch.setattr(pixels, "_part", lambda *_: tiled(image, output=output, **EXACT))
+        patch.setattr(stitching, "_part", lambda *_: tiled(image, output=output, **EXACT))
         with pytest.raises(FileExistsError, match="another run is writing"):
             tiled(image[::-1], output=output, **EXACT)
     stored = zarr.open_group(output, mode="r+")["0"]

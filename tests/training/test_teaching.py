@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scenes import shadow_scene
+from scenes import field, shadow_scene
 from scipy import ndimage
 
 import typicalcut as tc
@@ -11,21 +11,6 @@ from typicalcut.training.examples import as_examples
 def zero_surrounds(image, labels):
     examples = as_examples(image, labels, None, "auto")
     return zero_surrounds_objects(examples, separated(examples))
-
-
-def field(seed, shape=(96, 96), radius=9, count=9):
-    """Bright balls that may touch, on a noisy ground."""
-    rng = np.random.default_rng(seed)
-    centres = []
-    while len(centres) < count:
-        centre = rng.uniform(3, np.array(shape) - 3)
-        if all(np.linalg.norm(centre - other) > 1.75 * radius for other in centres):
-            centres.append(centre)
-    grid = np.moveaxis(np.indices(shape), 0, -1)
-    distances = np.linalg.norm(grid[..., None, :] - centres, axis=-1) / radius
-    labels = (distances.argmin(axis=-1) + 1) * (distances.min(axis=-1) < 1)
-    image = 20 + (labels > 0) * (170 - 70 * distances.min(axis=-1) ** 2)
-    return (image + rng.normal(0, 5, shape)).clip(0, 255).astype(np.uint8), labels
 
 
 def fields(count, **options):

@@ -20,13 +20,13 @@ class RegionEvidence(Evidence):
         objects: np.ndarray | None = None,
         mask: np.ndarray | None = None,
     ) -> None:
-        self._hierarchy, self._objects, self._mask = hierarchy, objects, mask
+        self._hierarchy, self._objects, self.mask = hierarchy, objects, mask
 
     @cached_property
     def background(self) -> np.ndarray | None:
         empty = self._hierarchy.leaves == 0
-        if self._mask is not None:
-            empty &= self._mask
+        if self.mask is not None:
+            empty &= self.mask
         return empty if empty.any() else None
 
     @property

@@ -1,4 +1,10 @@
-"""Merge regions level by level, each time along the edges with the highest p(i, j)."""
+"""Agglomeration: merge regions level by level, along the edges with the highest p(i, j).
+
+References
+----------
+Nunez-Iglesias, Kennedy, Parag, Shi and Chklovskii, "Machine Learning of Hierarchical Clustering to
+Segment 2D and 3D Images", PLoS ONE, 2013.
+"""
 
 import math
 from collections.abc import Callable, Iterator
@@ -7,33 +13,46 @@ from typing import NamedTuple
 import numpy as np
 
 from typicalcut._numba.cache import kernel
-from typicalcut.agglomeration.region_graph import SIZE, Regions, merged
+from typicalcut.agglomeration.columns import Region
+from typicalcut.agglomeration.region_graph import RegionGraph, merged
 from typicalcut.core.hierarchy import rising_order
 from typicalcut.core.union_find import find, number_sets, reset, unite
 from typicalcut.inference.cycles import cycle_correlations, list_triangles
 
-# Neighbouring pairs share most of their cues, so messages at full strength count them twice.
-STRENGTH = 0.125
-SWEEPS = 2
+KNOTS = np.linspace(0, 1, 21)
 _Q = 2.0
 _PATIENCE = 0.2
 _SUREST = 12.0
 # The share of regions that are offered a merge at each level, when they are few and many.
 _FEW, _MANY = (100, 0.3), (2000, 0.7)
 
-Affinities = Callable[[Regions], np.ndarray]
+Affinities = Callable[[RegionGraph], np.ndarray]
+
+
+class Inference(NamedTuple):
+    """GBP on the triangles of the region graph, in a Potts model with two states."""
+
+    sweeps: int = 2
+    # Neighbouring edges share most of their features, so full messages would count those twice.
+    strength: float = 0.125
+
+    def correlations(self, weights: np.ndarray, graph: RegionGraph) -> np.ndarray:
+        if not self.sweeps:
+            return 1 / (1 + np.exp(-weights))
+        triangles = list_triangles(len(graph.sums), graph.first, graph.second)
+        return cycle_correlations(np.exp(-weights), triangles, _Q, self.strength, self.sweeps)
 
 
 class Level(NamedTuple):
-    regions: Regions
+    graph: RegionGraph
     weights: np.ndarray
     p: np.ndarray
     chosen: np.ndarray  # the borders that go, surest first
-    groups: np.ndarray  # what each region becomes
+    parents: np.ndarray  # what each region becomes
 
 
 class Merges(NamedTuple):
-    """Pairs of touching leaves, by rising probability of a boundary."""
+    """Pairs of touching superpixels, by rising probability of a boundary."""
 
     first: np.ndarray
     second: np.ndarray
@@ -41,18 +60,19 @@ class Merges(NamedTuple):
     rounds: int
 
 
-def merge_levels(regions: Regions, affinities: Affinities) -> Iterator[Level]:
-    while len(regions.first):
-        count, first, second = len(regions.sums), regions.first, regions.second
-        weights = np.minimum(np.maximum(affinities(regions), -_SUREST), _SUREST)
-        triangles = list_triangles(count, first, second)
-        p = cycle_correlations(np.exp(-weights), triangles, _Q, STRENGTH, SWEEPS)
+def merge_levels(
+    graph: RegionGraph, affinities: Affinities, inference: Inference
+) -> Iterator[Level]:
+    while len(graph.first):
+        count, first, second = len(graph.sums), graph.first, graph.second
+        weights = np.minimum(np.maximum(affinities(graph), -_SUREST), _SUREST)
+        p = inference.correlations(weights, graph)
         along = min(max(math.log(count / _FEW[0], _MANY[0] / _FEW[0]), 0), 1)
         # Islands that are done have no part in the share.
         offers = math.ceil(min(count, 2 * len(first)) * (_FEW[1] + along * (_MANY[1] - _FEW[1])))
-        chosen, groups = _choose(regions.sums, first, second, p, rising_order(p), offers)
-        yield Level(regions, weights, p, chosen, groups)
-        regions = merged(regions, groups, count - len(chosen))
+        chosen, parents = _choose(graph.sums, first, second, p, rising_order(p), offers)
+        yield Level(graph, weights, p, chosen, parents)
+        graph = merged(graph, parents, count - len(chosen))
 
 
 @kernel
@@ -64,7 +84,7 @@ def _choose(
     ranked: np.ndarray,
     offers: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    # Doubtful merges wait until the surer ones, which may change their cues, are done.
+    # Doubtful merges wait until the surer ones, which may change their features, are done.
     least, sure = p[ranked[-1]] - np.float32(_PATIENCE), 0
     for chance in p:
         sure += chance >= least
@@ -78,7 +98,7 @@ def _choose(
         if find(parent, a) == find(parent, b):
             continue
         # A sliver may suit the regions on both its sides. It must not become a bridge.
-        if not changed[a if sums[a, SIZE] <= sums[b, SIZE] else b]:
+        if not changed[a if sums[a, Region.SIZE] <= sums[b, Region.SIZE] else b]:
             unite(parent, a, b)
             changed[a] = changed[b] = 1
             chosen[found] = border
@@ -90,13 +110,24 @@ def _choose(
     return chosen[:found], parent
 
 
-def merge_all(regions: Regions, affinities: Affinities) -> Merges:
-    contacts, p = [regions.contacts[:0]], [np.empty(0, np.float32)]
-    for level in merge_levels(regions, affinities):
-        contacts.append(level.regions.contacts.take(level.chosen, axis=0))
+class Agglomeration(NamedTuple):
+    """The last stage of a model."""
+
+    inference: Inference
+    calibration: np.ndarray = KNOTS  # the level that each of KNOTS becomes; rising
+
+    def __call__(self, graph: RegionGraph, affinities: Affinities) -> Merges:
+        merges = _merge_all(graph, affinities, self.inference)
+        return merges._replace(levels=np.interp(merges.levels, KNOTS, self.calibration))
+
+
+def _merge_all(graph: RegionGraph, affinities: Affinities, inference: Inference) -> Merges:
+    contacts, p = [graph.contacts[:0]], [np.empty(0, np.float32)]
+    for level in merge_levels(graph, affinities, inference):
+        contacts.append(level.graph.contacts.take(level.chosen, axis=0))
         p.append(level.p.take(level.chosen))
     first, second = np.ascontiguousarray(np.concatenate(contacts).T)
-    levels = _never_below_earlier(len(regions.sums), first, second, 1 - np.concatenate(p))
+    levels = _never_below_earlier(len(graph.sums), first, second, 1 - np.concatenate(p))
     order = rising_order(levels)
     return Merges(first[order], second[order], levels[order], len(p) - 1)
 

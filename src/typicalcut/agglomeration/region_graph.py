@@ -1,87 +1,106 @@
-"""A graph of touching regions, described by sums that add up when regions merge."""
+"""The region adjacency graph, described by sums that add up when regions merge."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from typicalcut._numba.cache import helper, kernel
+from typicalcut._numba.cache import kernel
 from typicalcut._numba.memory import aligned_floats
-from typicalcut._numba.simd import LANES, load, store
+from typicalcut._numba.simd import LANES
 from typicalcut._numba.threads import run_all
+from typicalcut.agglomeration import columns
+from typicalcut.agglomeration.centre_features import add_flow, vote_sums
+from typicalcut.agglomeration.columns import (
+    COLORS,
+    HISTOGRAMS,
+    MOST_COLORS,
+    MOST_HISTOGRAMS,
+    Border,
+    Region,
+)
+from typicalcut.agglomeration.embedding_features import EMBEDDING_COLUMNS, add_embeddings
 from typicalcut.core.adjacency import distinct_pairs
 from typicalcut.core.graph import GridGraph
-from typicalcut.nn.kernels import Triple
+from typicalcut.nn.cells import first_cell
+from typicalcut.nn.kernels import Triple, add_lanes
+from typicalcut.nn.outputs import BASIC_OUTPUTS, NEAR
+from typicalcut.nn.prediction import Hidden, Prediction
 from typicalcut.nn.tensor import Tensor
-from typicalcut.nn.unet import MAPS, NEAR, Band, first_cell
+from typicalcut.nn.unet import Band
 
-# The columns of a region's row. Each group of LANES is handled as one vector.
-SIZE, ON_FRAME, PLACE, PLACE_SQUARED, MAP_SUMS = 0, 1, 2, 5, 8
-COLORS, MOST_COLORS = LANES, LANES // 2  # the sums of the channels, then of their squares
-HISTOGRAMS, MOST_HISTOGRAMS = 2 * LANES, 3
-TEXTURE, CONTEXT, REGION_COLUMNS = 5 * LANES, 7 * LANES, 8 * LANES
-# The columns of a border's row.
-LENGTH, LIKENESS, BORDER_MAPS, STRENGTH_SQUARED, UPRIGHT, STRENGTHS = 0, 1, 2, 6, 7, 8
-BORDER_CONTEXT, BORDER_COLUMNS = LANES, 2 * LANES
 _RECENT = 1 << 13
+_FIRST_BIN, _MAPS = len(Border), len(BASIC_OUTPUTS)
+_NONE = np.empty((0, 0, 0, 0), np.float32)
 
 
-class Regions(NamedTuple):
+class Groups(NamedTuple):
+    """The optional sums, in the order in which they follow the plain ones in a row."""
+
+    hidden: bool = False
+    embeddings: bool = False
+    centres: bool = False
+
+
+class RegionGraph(NamedTuple):
     """Row 0 of `sums` stands for the masked pixels, and has no borders."""
 
     sums: np.ndarray
     first: np.ndarray
     second: np.ndarray
     borders: np.ndarray
-    contacts: np.ndarray  # for each border, two of the finest regions that touch along it
-    features: np.ndarray | None = None  # sums of pretrained embeddings
+    contacts: np.ndarray  # for each border, two superpixels that touch along it
+    groups: Groups
 
 
-def first_regions(
+def region_graph(
     leaves: np.ndarray,
     count: int,
-    values: np.ndarray,
-    chances: np.ndarray,
-    affinities: GridGraph,
-    textures: Iterable[Band],
-    context: Tensor,
-    cell: Triple,
+    prediction: Prediction,
+    likeness: GridGraph,
+    groups: Groups,
     workers: int,
-) -> Regions:
-    """`leaves` is (z, y, x); `values` has the channels, and `chances` the network's maps."""
-    shift, hidden, pad = tuple(size - 1 for size in cell), context.data, context.pad
+) -> RegionGraph:
+    """Of superpixels 1..count, as (z, y, x). The prediction's maps have become probabilities."""
+    chances, values, centres = prediction.maps, prediction.values, _NONE
+    whole = Band((0, len(leaves), 0, leaves.shape[1]), _NONE, (0, 0, 0))
+    hidden = Hidden([whole], Tensor(_NONE, (0, 0, 0), (0, 0, 0)), (1, 1, 1))
+    if groups.hidden and prediction.hidden:
+        hidden = prediction.hidden
+    if groups.centres and prediction.centres is not None:
+        centres = prediction.centres
+    context = hidden.context.data, hidden.context.pad, tuple(size - 1 for size in hidden.cell)
 
     def regions() -> tuple[np.ndarray, ...]:
-        sums = _zero_rows(count + 1, REGION_COLUMNS)
-        for band in textures:
-            _add_pixels(leaves, values, chances, *band, hidden, pad, shift, sums)
+        start = columns.HIDDEN_REGION if groups.hidden else columns.PLAIN_REGION
+        width = start + groups.embeddings * EMBEDDING_COLUMNS + groups.centres * LANES
+        sums = _zero_rows(count + 1, width)
+        for band in hidden.textures:
+            _add_pixels(leaves, values, chances, *band, *context, sums)
+        if groups.embeddings and prediction.pretrained:
+            add_embeddings(prediction.pretrained, leaves[0], sums, start)
+        if groups.centres:
+            vote_sums(centres, prediction.spacing, leaves, sums[:, -LANES:])
         return (sums,)
 
     def borders() -> tuple[np.ndarray, ...]:
-        weights, steps = affinities.planes().reshape(len(affinities.steps), -1), affinities.steps
+        weights, steps = likeness.planes().reshape(len(likeness.steps), -1), likeness.steps
         # Pages of these that are never written take no memory.
         nodes, pairs = np.empty(weights.size + 1, np.uint32), np.empty(weights.size, np.uint32)
         stops, first, second = _list_crossings(leaves.ravel(), weights, steps, nodes, pairs)
         first, second, numbers = distinct_pairs(count + 1, first, second)
-        sums = _zero_rows(len(first), BORDER_COLUMNS)
-        crossings = stops, nodes, pairs, numbers
-        _add_crossings(*crossings, weights, steps, chances, hidden, pad, shift, sums)
+        sums = _zero_rows(len(first), LANES * (1 + groups.hidden + groups.centres))
+        crossings, flat = (stops, nodes, pairs, numbers), centres.reshape(4, -1)
+        _add_crossings(*crossings, weights, steps, chances, flat, *context, sums)
         return first, second, sums
 
     (sums,), (first, second, totals) = run_all(lambda task: task(), [regions, borders], workers)
-    return Regions(sums, first, second, totals, np.stack([first, second], axis=1))
+    return RegionGraph(sums, first, second, totals, np.stack([first, second], axis=1), groups)
 
 
-def _zero_rows(count: int, columns: int) -> np.ndarray:
-    rows = aligned_floats((count, columns))
+def _zero_rows(count: int, width: int) -> np.ndarray:
+    rows = aligned_floats((count, width))
     rows.fill(0)
     return rows
-
-
-@helper
-def add_lanes(out: np.ndarray, to: int, source: np.ndarray, at: int, count: int) -> None:
-    for lane in range(0, count, LANES):
-        store(out, to + lane, load(out, to + lane) + load(source, at + lane))
 
 
 @kernel
@@ -107,13 +126,15 @@ def _add_pixels(
                 leaf = np.uint32(leaves[z, y, x])
                 if leaf == 0:
                     continue
-                sums[leaf, SIZE] += 1
-                sums[leaf, ON_FRAME] += (y == 0) | (x == 0) | (y == height - 1) | (x == width - 1)
+                sums[leaf, Region.SIZE] += 1
+                sums[leaf, Region.ON_FRAME] += (
+                    (y == 0) | (x == 0) | (y == height - 1) | (x == width - 1)
+                )
                 for axis, place in enumerate((np.float32(z), np.float32(y), np.float32(x))):
-                    sums[leaf, PLACE + axis] += place
-                    sums[leaf, PLACE_SQUARED + axis] += place * place
-                for kind in range(MAPS):
-                    sums[leaf, MAP_SUMS + kind] += chances[kind, z, y, x]
+                    sums[leaf, Region.Z + axis] += place
+                    sums[leaf, Region.Z_SQUARED + axis] += place * place
+                for kind in range(_MAPS):
+                    sums[leaf, Region.BOUNDARY + kind] += chances[kind, z, y, x]
                 for channel in range(min(channels, MOST_COLORS)):
                     value = values[z, y, x, channel]
                     sums[leaf, COLORS + channel] += value
@@ -126,9 +147,12 @@ def _add_pixels(
                         )
                         level = np.uint32(min(max(squeezed + np.float32(8), 0), LANES - 1))
                         sums[leaf, np.uint32(HISTOGRAMS + channel * LANES + level)] += 1
-                row, along = leaf * REGION_COLUMNS, (x >> shift[2]) * LANES
-                add_lanes(sums, row + TEXTURE, texture, textures + 2 * along, 2 * LANES)
-                add_lanes(sums, row + CONTEXT, context, contexts + along, LANES)
+                if context.size:
+                    row, cell = leaf * sums.shape[1], x >> shift[2]
+                    at = textures + cell * texture.shape[3]
+                    add_lanes(sums, row + columns.TEXTURE, texture, at, 2 * LANES)
+                    at = contexts + cell * context.shape[3]
+                    add_lanes(sums, row + columns.CONTEXT, context, at, LANES)
 
 
 @kernel
@@ -169,13 +193,14 @@ def _add_crossings(
     weights: np.ndarray,
     steps: np.ndarray,
     chances: np.ndarray,
+    centres: np.ndarray,
     context: np.ndarray,
     pad: Triple,
     shift: Triple,
     sums: np.ndarray,
 ) -> None:
     _, _, height, width = chances.shape
-    maps = chances.reshape(MAPS, -1)
+    maps = chances.reshape(_MAPS, -1)
     for axis in range(len(steps)):
         line = contexts = -width
         for at in range(np.uint64(stops[axis]), np.uint64(stops[axis + 1])):
@@ -187,34 +212,36 @@ def _add_crossings(
                     row * width,
                     first_cell(context, row // height, row % height, shift, pad),
                 )
-            sums[border, LENGTH] += 1
-            sums[border, LIKENESS] += weights[axis, here]
-            sums[border, UPRIGHT] += axis == 0
-            for kind in range(MAPS):
-                sums[border, BORDER_MAPS + kind] += max(maps[kind, here], maps[kind, there])
+            sums[border, Border.LENGTH] += 1
+            sums[border, Border.LIKENESS] += weights[axis, here]
+            sums[border, Border.ACROSS_FIRST_AXIS] += axis == 0
+            for kind in range(_MAPS):
+                sums[border, Border.BOUNDARY + kind] += max(maps[kind, here], maps[kind, there])
             strength = max(maps[NEAR, here], maps[NEAR, there])
-            sums[border, STRENGTH_SQUARED] += strength * strength
-            sums[border, np.uint32(STRENGTHS + min(np.sqrt(strength) * 8, 7))] += 1
-            cell = contexts + ((here - line) >> shift[2]) * LANES
-            add_lanes(sums, border * BORDER_COLUMNS + BORDER_CONTEXT, context, cell, LANES)
+            sums[border, Border.BOUNDARY_2_SQUARED] += strength * strength
+            level = min(np.sqrt(strength) * columns.BINS, columns.BINS - 1)
+            sums[border, np.uint32(_FIRST_BIN + level)] += 1
+            if context.size:
+                cell = contexts + ((here - line) >> shift[2]) * context.shape[3]
+                add_lanes(sums, border * sums.shape[1] + columns.PLAIN_BORDER, context, cell, LANES)
+            if centres.size:
+                add_flow(centres, axis + 3 - len(steps), here, there, sums, border)
 
 
 @kernel
 def add_rows(rows: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
     """The sum of each group's rows, whose length is a multiple of LANES. Group -1 is dropped."""
-    columns = rows.shape[1]
-    sums = np.zeros((count, columns), np.float32)
+    width = rows.shape[1]
+    sums = np.zeros((count, width), np.float32)
     for row in range(len(rows)):
         if groups[row] >= 0:
-            add_lanes(sums, groups[row] * columns, rows, row * columns, columns)
+            add_lanes(sums, groups[row] * width, rows, row * width, width)
     return sums
 
 
-def merged(regions: Regions, groups: np.ndarray, count: int) -> Regions:
-    """The graph in which region i has become region `groups[i]`."""
-    *graph, features = regions
-    features = None if features is None else add_rows(features, groups, count)
-    return Regions._make((*_merged(*graph, groups, count), features))
+def merged(graph: RegionGraph, parents: np.ndarray, count: int) -> RegionGraph:
+    """The graph in which region i has become region `parents[i]`."""
+    return RegionGraph._make((*_merged(*graph[:-1], parents, count), graph.groups))
 
 
 @kernel

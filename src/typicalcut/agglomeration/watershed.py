@@ -1,4 +1,9 @@
-"""The first regions: the basins of a map of boundary strength."""
+"""The watershed of a boundary map, by steepest descent: each pixel drains to a lower neighbour.
+
+References
+----------
+Cousty, Bertrand, Najman and Couprie, "Watershed Cuts", IEEE TPAMI, 2009.
+"""
 
 import numpy as np
 
@@ -13,10 +18,10 @@ _LEAN = np.float32(0.1)  # how much colour alone counts on nearly level ground
 _BLOCK = 2048
 
 
-def basins(
+def watershed(
     height: np.ndarray, affinities: GridGraph, axes: list[int], by_color: bool
 ) -> tuple[np.ndarray, int]:
-    """Flat labels 1..n, and n. Each pixel drains to a lower neighbour along one of `axes`."""
+    """Flat labels 1..n of the basins, and n. Pixels drain only along `axes`."""
     planes, ways = affinities.planes().reshape(height.ndim, -1), np.zeros(height.size, np.uint8)
     _drains(_smoothed(height).ravel(), planes, affinities.steps, np.array(axes), by_color, ways)
     joined = np.zeros((height.ndim, *height.shape), bool)

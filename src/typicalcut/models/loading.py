@@ -5,30 +5,31 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from typicalcut.core.checks import blaming
-from typicalcut.models.encoder_fields import feature_source
-from typicalcut.models.fields import field, read_fields
+from typicalcut.models.files.encoder import feature_source
+from typicalcut.models.files.fields import Fields, field, read_fields
+from typicalcut.models.files.migration import migrated
+from typicalcut.models.files.stages import read_stages
+from typicalcut.models.graphic import GraphicModel
 from typicalcut.models.model import Model
 from typicalcut.models.paper import PaperModel
 from typicalcut.models.staged import StagedModel
 
 ModelLike = Model | str | os.PathLike[str]
 
+DATA = Path(__file__).parents[1] / "data"
+_UNLEARNED: dict[str, type[Model]] = {"paper": PaperModel, "graphic": GraphicModel}
+BUILT_IN = ("photo", "photo-deep", *_UNLEARNED)
+
 
 @cache
-def _shipped(name: str) -> Model:
-    return load_model(Path(__file__).parents[1] / "data" / f"{name}.json")
-
-
-_BUILT_IN: dict[str, Callable[[], Model]] = {
-    "photo": partial(_shipped, "photo"),
-    "photo-deep": partial(_shipped, "photo-deep"),
-    "paper": PaperModel,
-}
+def _built_in(name: str) -> Model:
+    model = _UNLEARNED[name]() if name in _UNLEARNED else load_model(DATA / f"{name}.json")
+    return replace(model, _name=name)
 
 
 def load_model(
@@ -37,12 +38,12 @@ def load_model(
     basis: Sequence[str | Callable[..., Any]] = (),
     features: str | os.PathLike[str] | None = None,
 ) -> Model:
-    """Read a model that `Model.save` wrote. Nothing in the file is ever run.
+    """Read a model that `Model.save` wrote, in this or any earlier version. No code in it is run.
 
     Parameters
     ----------
     path : path
-        A model's file, or the name of a built-in one: "photo", "photo-deep" or "paper".
+        A model's file, or the name of a built-in one, as for `segment`.
     basis : list of functions
         A file holds only the names of your own basis functions, so give them again here.
         The list that `learn` was given will do.
@@ -58,28 +59,28 @@ def load_model(
         raise TypeError(f"basis must be a list of functions, not {type(basis).__name__}")
     if features is not None:
         model = load_model(path, basis=basis)
-        if not (isinstance(model, StagedModel) and model.encoder):
+        if not (isinstance(model, StagedModel) and model.predictor.encoder):
             raise ValueError(f"{path} uses no pretrained features")
-        return replace(model, encoder=model.encoder._replace(source=feature_source(features)))
-    if isinstance(path, str) and path in _BUILT_IN:
-        return _BUILT_IN[path]()
+        encoder = model.predictor.encoder._replace(source=feature_source(features))
+        return replace(model, predictor=replace(model.predictor, encoder=encoder))
+    if isinstance(path, str) and path in BUILT_IN:
+        return _built_in(path)
     with blaming(f"cannot read {path} as a model"):
-        fields = read_fields(Path(path))
-        kind = _kind_named(field(fields, "kind", str))
-        return kind._from_fields(fields, [item for item in basis if callable(item)])
+        model = _from_fields(migrated(read_fields(Path(path))), list(filter(callable, basis)))
+    return replace(model, _name=Path(path).name)
 
 
-def _kind_named(name: str) -> type[Model]:
-    for kind in (PaperModel, StagedModel):
-        if kind._kind == name:
-            return kind
-    from typicalcut.models.single_level import (
-        SingleLevelModel,  # Brings the learner, which `segment` seldom needs.
-    )
+def _from_fields(fields: Fields, functions: list[Any]) -> Model:
+    kind = field(fields, "kind", str)
+    if kind in _UNLEARNED:
+        return _UNLEARNED[kind]()
+    if kind == StagedModel._kind:
+        return StagedModel(**read_stages(fields))
+    from typicalcut.models.single_level import SingleLevelModel  # slow to import
 
-    if SingleLevelModel._kind == name:
-        return SingleLevelModel
-    raise ValueError(f"its kind {name!r} is unknown here; a newer typicalcut may read it")
+    if kind == SingleLevelModel._kind:
+        return SingleLevelModel.from_fields(fields, functions)
+    raise ValueError(f"its kind {kind!r} is unknown here; a newer typicalcut may read it")
 
 
 def as_model(model: ModelLike) -> Model:
@@ -92,5 +93,5 @@ def as_model(model: ModelLike) -> Model:
         return load_model(model)
     except FileNotFoundError:
         raise FileNotFoundError(
-            f"{model}: no such file, and no such built-in model ({', '.join(_BUILT_IN)})"
+            f"{model}: no such file, and no such built-in model ({', '.join(BUILT_IN)})"
         ) from None

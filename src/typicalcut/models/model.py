@@ -5,29 +5,21 @@ from __future__ import annotations
 import json
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple
+
+import numpy as np
 
 from typicalcut.core.digests import digest
 from typicalcut.core.image import Image
 from typicalcut.core.result import Segmentation
 from typicalcut.core.wording import counted
-from typicalcut.models.fields import Fields, write_fields
+from typicalcut.models.blocks import Blocks, InMemory, Options, Result
+from typicalcut.models.files.fields import Fields, write_fields
 
-Functions = Sequence[Callable[..., Any]]
-
-
-class Options(NamedTuple):
-    """The checked options of `segment`."""
-
-    method: str | None = None  # the inference; None leaves it to the model
-    n_segments: int | None = None
-    min_size: int | None = None
-    workers: int = 1
-    sweeps: int | None = None
-    device: str = "cpu"
+MARGINS = {2: 96, 3: 32}  # the usual ones, by number of axes
+_MOST_STRETCH = 1.5
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -50,6 +42,7 @@ class Model(ABC):
     held_out: dict[str, float] = field(default_factory=dict)
     alpha: dict[str, float] = field(default_factory=dict)
     converged: bool | None = None
+    _name: str = field(default="taught", compare=False)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to `path` as JSON, whole or not at all. `load_model` reads it back."""
@@ -63,32 +56,57 @@ class Model(ABC):
         """How many channels it learned from, if it did learn."""
         return None
 
-    @abstractmethod
     def _fields(self) -> Fields:
         """What the file holds beside its format, version and kind, as JSON's own types."""
+        return {}
 
-    @classmethod
-    @abstractmethod
-    def _from_fields(cls, fields: Fields, functions: Functions) -> Self:
-        """The inverse of `_fields`, given the user's functions. Bad fields raise ValueError."""
+    def _check(self, image: Blocks, options: Options) -> None:
+        """Refuse an image or options that do not suit the model, before any work is done."""
+        if options.sweeps and (len(image.shape) != 2 or options.method not in (None, "gbp")):
+            raise ValueError("sweeps applies to the gbp method on 2D images")
+        if options.diameter is not None:
+            raise ValueError(f"diameter applies to the objects model, and not to {self._name}")
 
     @abstractmethod
+    def _run(self, image: Blocks[Result], options: Options) -> Result:
+        """Segment an image whose exposure is still the user's."""
+
     def _segment(self, picture: Image, options: Options) -> Segmentation:
-        """Segment a `spatial_image` with the user's exposure, and a spacing whose least is 1."""
+        image = InMemory(picture)
+        self._check(image, options)
+        return replace(self._run(image, options), model=self._name)
 
     def __dir__(self) -> list[str]:
         """What subclasses add is for the package's own use."""
         return [*dir(Model), "alpha", "held_out"]
 
-
-def require_layout(picture: Image, ndim: int, channels: int) -> None:
-    """Refuse a picture that is unlike those which a model learned from."""
-    if (len(picture.shape), picture.pixels.shape[-1]) != (ndim, channels):
-        raise ValueError(
-            f"the model is for {describe_layout(ndim, channels)}, but this image is "
-            f"{describe_layout(len(picture.shape), picture.pixels.shape[-1])}"
-        )
+    def __repr__(self) -> str:
+        return f"<Model: {self._name}>"
 
 
-def describe_layout(ndim: int, channels: int) -> str:
-    return f"{ndim}D with {counted(channels, 'channel')}"
+class Layout(NamedTuple):
+    """The images that a model is for. None allows any."""
+
+    dimensions: int | None = None
+    channels: int | None = None
+    spacing: tuple[float, ...] | None = None
+
+    def require(self, image: Blocks) -> None:
+        ndim, channels = len(image.shape), image.channels
+        if (self.dimensions or ndim, self.channels or channels) != (ndim, channels):
+            raise ValueError(f"the model is for {self}, but this image is {Layout(ndim, channels)}")
+        if self.spacing and image.spacing:
+            ratios = np.divide(image.spacing, self.spacing)
+            if ratios.max() > _MOST_STRETCH * ratios.min():
+                raise ValueError(
+                    f"the model is for spacing in the ratio {_ratio(self.spacing)}, but this image "
+                    f"has {_ratio(image.spacing)}; resample it, or learn with its spacing"
+                )
+
+    def __str__(self) -> str:
+        axes = f"{self.dimensions}D" if self.dimensions else "2D or 3D"
+        return f"{axes} with {counted(self.channels, 'channel')}" if self.channels else axes
+
+
+def _ratio(spacing: tuple[float, ...]) -> str:
+    return ":".join(f"{size:.3g}" for size in spacing)

@@ -2,9 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
-from typing import Self
 
 import numpy as np
 
@@ -14,9 +12,11 @@ from typicalcut.core.graph import GridGraph
 from typicalcut.core.image import Image
 from typicalcut.core.result import Segmentation
 from typicalcut.cuts.typical import swept_cut, typical_cut
-from typicalcut.models.fields import Fields
-from typicalcut.models.model import Functions, Model, Options
-from typicalcut.preprocessing.normalization import denoised, sample_positions, well_exposed
+from typicalcut.models.blocks import Blocks, Options, Result
+from typicalcut.models.model import MARGINS, Model
+from typicalcut.preprocessing.filters import denoised
+from typicalcut.preprocessing.normalization import Normalization
+from typicalcut.preprocessing.sampling import sample_positions
 
 # Chosen on the BSDS500 training split, and on synthetic and electron-microscope volumes.
 _TYPICAL_QUANTILE = 0.7
@@ -26,9 +26,10 @@ _REPULSION = {2: 0.25, 3: 1.3}
 _NOISE_LIMIT = 2.0
 _SPECK_SHARE = 1 / 300
 _LEAST_SPECK = 16
-_MOST_VOXELS = 512  # A larger volume holds more objects, not larger ones.
+_MOST_SPECK = 512  # A larger image holds more objects, not larger ones.
 _MOST_ASPECT = 8  # So does a longer strip.
 _SEARCH_STEPS = 6
+_SMOOTHING_REACH = 2
 _Q = 6
 
 
@@ -37,58 +38,41 @@ class PaperModel(Model):
 
     _kind = "paper"
 
-    def _fields(self) -> Fields:
-        return {}
-
-    @classmethod
-    def _from_fields(cls, fields: Fields, functions: Functions) -> Self:
-        return cls()
-
-    def _segment(self, picture: Image, options: Options) -> Segmentation:
-        picture = well_exposed(picture)
-        return replace(_paper_cut(picture, options), _image=picture.pixels)
-
-    def __repr__(self) -> str:
-        return "<Model: paper>"
+    def _run(self, image: Blocks[Result], options: Options) -> Result:
+        image = image.mapped(Normalization.measure("stretch", image.sample()))
+        positions = sample_positions(math.prod(image.shape))[:4096]
+        noise = _typical(image.gather(_differences, positions))
+        smooth = image.mapped(partial(denoised, limit=round(_NOISE_LIMIT * noise / image.channels)))
+        temperature = _temperature(_typical(smooth.gather(_differences, positions)), image)
+        if options.min_size is None:
+            options = options._replace(min_size=_min_size(image, options.n_segments))
+        margin = pixel_margin(image, options, _SMOOTHING_REACH)
+        return smooth.cut(partial(_cut, temperature), options, margin)
 
 
-def _paper_cut(picture: Image, options: Options) -> Segmentation:
-    positions = noise_positions(picture.shape)
-    limit = smoothing_limit(differences(picture, positions), picture.pixels.shape[-1])
-    smooth = denoised(picture, limit)
-    if options.min_size is None:
-        speck = default_min_size(picture.shape, area_of(picture), options.n_segments)
-        options = options._replace(min_size=speck)
-    temperature = temperature_for(
-        differences(smooth, positions), picture.pixels.shape, picture.spacing
-    )
-    return cut_to_count(partial(cut_smooth, smooth, options), temperature, options.n_segments)
-
-
-def smoothing_limit(differences: np.ndarray, channels: int) -> int:
-    return round(_NOISE_LIMIT * _typical(differences) / channels)
-
-
-def temperature_for(
-    differences: np.ndarray, shape: tuple[int, ...], spacing: tuple[float, ...] | None
-) -> float:
-    """`differences` are those of the smoothed picture, and `shape` includes its channels."""
-    epsilon = float(shape[-1])
-    # One grey level per channel is always noise, so flat areas hold together.
-    noise = max(_typical(differences), epsilon)
+def _temperature(noise: float, image: Blocks) -> float:
+    ndim, epsilon = len(image.shape), float(image.channels)
     # More neighbours order at a weaker coupling.
-    distances = neighbourhood((2,) * (len(shape) - 1), 1, spacing).distances
-    coupling = _TYPICAL_COUPLING[len(shape) - 1] * 2 / sum(1 / distance for distance in distances)
-    return 1 / (epsilon + noise) / coupling
+    distances = neighbourhood((2,) * ndim, 1, image.spacing).distances
+    coupling = _TYPICAL_COUPLING[ndim] * 2 / sum(1 / distance for distance in distances)
+    # One grey level per channel is always noise, so flat areas hold together.
+    return 1 / (epsilon + max(noise, epsilon)) / coupling
 
 
-def cut_smooth(smooth: Image, options: Options, temperature: float) -> Segmentation:
-    near, epsilon = neighbourhood(smooth.shape, 1, smooth.spacing), smooth.pixels.shape[-1]
-    # Without a little repulsion across strong edges, closed contours dissolve.
-    graph = ColorGraph(
-        smooth, near, float(epsilon), repulsion=_REPULSION[len(smooth.shape)] * temperature
-    )
-    return cut_pixels(graph, _Q, options, temperature)
+def _cut(temperature: float, smooth: Image, options: Options) -> Segmentation:
+    near, epsilon = neighbourhood(smooth.shape, 1, smooth.spacing), float(smooth.pixels.shape[-1])
+
+    def cut_at(temperature: float) -> Segmentation:
+        # Without a little repulsion across strong edges, closed contours dissolve.
+        graph = ColorGraph(smooth, near, epsilon, _REPULSION[len(smooth.shape)] * temperature)
+        return cut_pixels(graph, _Q, options, temperature)
+
+    return cut_to_count(cut_at, temperature, options.n_segments)
+
+
+def pixel_margin(image: Blocks, options: Options, reach: int) -> int:
+    """`reach` is how far a weight depends on the pixels around it. A sweep carries it one more."""
+    return max(16, options.sweeps + reach + 2) if options.sweeps else MARGINS[len(image.shape)]
 
 
 def cut_pixels(graph: GridGraph, q: int, options: Options, temperature: float) -> Segmentation:
@@ -106,19 +90,16 @@ def cut_pixels(graph: GridGraph, q: int, options: Options, temperature: float) -
     )
 
 
-def area_of(picture: Image) -> int:
-    return math.prod(picture.shape) if picture.mask is None else int(picture.mask.sum())
-
-
 def speck_size(area: int, n_segments: int | None) -> int:
     """The default `min_size`."""
     return int(min(max(area * _SPECK_SHARE, _LEAST_SPECK), area / (20 * (n_segments or 1))))
 
 
-def default_min_size(shape: tuple[int, ...], area: int, n_segments: int | None) -> int:
+def _min_size(image: Blocks, n_segments: int | None) -> int:
     """`speck_size`, within the most that suits this model."""
-    for_strip = max(int(_MOST_ASPECT * min(shape) ** 2 * _SPECK_SHARE), _LEAST_SPECK)
-    return min(speck_size(area, n_segments), _MOST_VOXELS if len(shape) == 3 else for_strip)
+    for_strip = max(int(_MOST_ASPECT * min(image.shape) ** 2 * _SPECK_SHARE), _LEAST_SPECK)
+    most = _MOST_SPECK if len(image.shape) == 3 else min(for_strip, _MOST_SPECK)
+    return min(speck_size(image.area, n_segments), most)
 
 
 def cut_to_count(
@@ -140,11 +121,7 @@ def cut_to_count(
     return best if best.n_segments == n_segments else best.cut(n_segments=n_segments)
 
 
-def noise_positions(shape: tuple[int, ...]) -> np.ndarray:
-    return sample_positions(math.prod(shape))[:4096]
-
-
-def differences(picture: Image, positions: np.ndarray) -> np.ndarray:
+def _differences(picture: Image, positions: np.ndarray) -> np.ndarray:
     """The L1 differences between the pixels at flat `positions` and their next neighbours."""
     pixels = picture.pixels.reshape(-1, picture.pixels.shape[-1])
     keep = np.empty(0, bool) if picture.mask is None else picture.mask.ravel()

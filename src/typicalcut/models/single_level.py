@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
@@ -14,15 +14,10 @@ from typicalcut.core.edges import axis_offsets
 from typicalcut.core.graph import GridGraph
 from typicalcut.core.image import Image
 from typicalcut.core.result import Segmentation
-from typicalcut.models.fields import Fields, field, number_field, whole_field
-from typicalcut.models.model import (
-    Functions,
-    Model,
-    Options,
-    describe_layout,
-    require_layout,
-)
-from typicalcut.models.paper import area_of, cut_pixels, cut_to_count, speck_size
+from typicalcut.models.blocks import Blocks, InMemory, Options, Result
+from typicalcut.models.files.fields import Fields, field, number_field, whole_field
+from typicalcut.models.model import Layout, Model
+from typicalcut.models.paper import cut_pixels, cut_to_count, pixel_margin, speck_size
 from typicalcut.paper.basis import (
     basis_planes,
     function_name,
@@ -30,8 +25,13 @@ from typicalcut.paper.basis import (
 )
 from typicalcut.paper.likelihood import Q
 from typicalcut.paper.operating import Operating, shifted
+from typicalcut.paper.smoothing import deviation
+from typicalcut.paper.views import noise_unit
 
 _MAX_CHANNELS = 4096
+_REACH = 32  # of the widest basis function
+
+Functions = Sequence[Callable[..., Any]]
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -48,10 +48,22 @@ class SingleLevelModel(Model):
     spacing: tuple[float, ...]
     operating: Operating
 
-    def _segment(
-        self, picture: Image, options: Options, noise: float | None = None
-    ) -> Segmentation:
-        require_layout(picture, len(self.spacing), self.channels)
+    def _check(self, image: Blocks, options: Options) -> None:
+        super()._check(image, options)
+        Layout(len(self.spacing), self.channels).require(image)
+
+    def _run(self, image: Blocks[Result], options: Options) -> Result:
+        if options.min_size is None:
+            speck = speck_size(image.area, options.n_segments)
+            options = options._replace(min_size=min(self.operating.min_size, speck))
+        noise = None  # One block can measure its own, along every axis.
+        if not isinstance(image, InMemory):
+            pixels, before, bounding, _ = image.sample()
+            steps = np.abs(pixels.astype(np.float32) - before)
+            noise = noise_unit(deviation(steps), pixels, bounding)
+        return image.cut(partial(self._cut, noise), options, pixel_margin(image, options, _REACH))
+
+    def _cut(self, noise: float | None, picture: Image, options: Options) -> Segmentation:
         terms = named_basis(self.names, self.functions, self.channels)
         alpha = shifted(
             np.array([self.alpha[term.name] for term in terms]), self.operating.repulsion
@@ -61,13 +73,8 @@ class SingleLevelModel(Model):
         for weight, planes in zip(alpha.tolist(), every_function, strict=True):
             weights += np.multiply(planes, weight, out=planes)
         graph = GridGraph(weights, axis_offsets(len(weights)), picture.mask)
-        if options.min_size is None:
-            options = options._replace(min_size=self.min_size(area_of(picture), options))
         cut_at = partial(cut_pixels, graph, Q, options)
         return cut_to_count(cut_at, self.operating.temperature, options.n_segments)
-
-    def min_size(self, area: int, options: Options) -> int:
-        return min(self.operating.min_size, speck_size(area, options.n_segments))
 
     def _channels(self) -> int:
         return self.channels
@@ -87,7 +94,7 @@ class SingleLevelModel(Model):
         }
 
     @classmethod
-    def _from_fields(cls, fields: Fields, functions: Functions) -> Self:
+    def from_fields(cls, fields: Fields, functions: Functions) -> Self:
         ndim = whole_field(fields, "dimensions", 2, 3)
         channels = whole_field(fields, "channels", 1, _MAX_CHANNELS)
         names = tuple(map(str, field(fields, "basis", list)))
@@ -117,7 +124,7 @@ class SingleLevelModel(Model):
     def __repr__(self) -> str:
         return (
             f"<Model: {len(self.alpha)} basis functions for "
-            f"{describe_layout(len(self.spacing), self.channels)}, "
+            f"{Layout(len(self.spacing), self.channels)}, "
             f"{'converged' if self.converged else 'not converged'} after {self.iterations} "
             f"iterations, training covering {self.training_covering:.3f}>"
         )

@@ -53,11 +53,8 @@ def random_patch(
     # Turned patches hang over the edge, or the edge would seldom be seen.
     inset = np.minimum(half * [1, zoom, zoom] * (0.6 if vary.turns else 1), extent / 2)
     origin = np.round(rng.uniform(inset, extent - inset) - turn @ half)
-    channels = scene.pixels.shape[3]
-    pixels = np.empty((*shape, channels), np.float32)
-    labels = np.empty((min(len(scene.labels), MOST_PEOPLE), *shape), np.int32)
     people = rng.permutation(len(scene.labels))[:MOST_PEOPLE]
-    _warp(scene.pixels, scene.labels, people, turn, origin, pixels, labels)
+    pixels, labels = warp(scene.pixels, scene.labels, turn, origin, shape, people)
     if vary.crowding and rng.random() < vary.crowding:
         labels = labels[:1]
         for _ in range(rng.integers(1, 3)):
@@ -69,6 +66,22 @@ def random_patch(
         pixels = gaussian_filter(pixels, [*widths, 0], truncate=2.5)
     features = scene.features and scene.features.moved(turn[1:, 1:], origin[1:])
     return Scene(_varied_exposure(pixels, vary, rng), labels, features)
+
+
+def warp(
+    source: np.ndarray,
+    source_labels: np.ndarray,
+    turn: np.ndarray,
+    origin: np.ndarray,
+    shape: Triple,
+    people: np.ndarray | None = None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The pixels and labels at `origin + turn @ (z, y, x)`, mirrored beyond the edges."""
+    people = np.arange(len(source_labels)) if people is None else people
+    pixels = np.empty((*shape, source.shape[3]), np.float32)
+    labels = np.empty((len(people), *shape), np.int32)
+    _warp(source, source_labels, people, turn, origin, pixels, labels)
+    return pixels, labels
 
 
 def _mottling(height: int, width: int, strongest: float, rng: np.random.Generator) -> np.ndarray:

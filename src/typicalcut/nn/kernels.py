@@ -1,6 +1,6 @@
 """Convolution, resampling and their gradients, on arrays laid out as `tensor.Tensor` describes.
 
-The lanes run along channels, and eight positions are worked on at once.
+SIMD vectors run along channels, and eight positions are worked on at once.
 """
 
 from typing import Any
@@ -54,6 +54,12 @@ def _products(
 @helper
 def _eight(lanes: Any) -> Any:
     return lanes, lanes, lanes, lanes, lanes, lanes, lanes, lanes
+
+
+@helper
+def add_lanes(out: np.ndarray, to: int, source: np.ndarray, at: int, count: int) -> None:
+    for lane in range(0, count, LANES):
+        store(out, to + lane, load(out, to + lane) + load(source, at + lane))
 
 
 @helper
@@ -131,7 +137,7 @@ def dense(
 
 @kernel
 def add_weight_gradient(
-    source: np.ndarray, slope: np.ndarray, shape: Triple, pad: Triple, width: int, out: np.ndarray
+    source: np.ndarray, grad: np.ndarray, shape: Triple, pad: Triple, width: int, out: np.ndarray
 ) -> None:
     """Add to `out`, of shape (z, y, x·in rounded up to TILE, out), the gradient of the weights."""
     depth, height, run, outs = out.shape
@@ -139,29 +145,29 @@ def add_weight_gradient(
     for z in range(pad[0], shape[0] + pad[0]):
         for y in range(pad[1], shape[1] + pad[1]):
             for start in range(0, shape[2], 128):  # short runs stay in the first cache
-                first, count = _position(slope, z, y, pad[2] + start), min(128, shape[2] - start)
+                first, count = _position(grad, z, y, pad[2] + start), min(128, shape[2] - start)
                 for tap in range(depth * height):
                     dz, dy = tap // height - depth // 2, tap % height - height // 2
                     at = _position(source, z + dz, y + dy, pad[2] + start - width // 2)
                     for k in range(0, run, TILE):
                         for channel in range(0, outs, LANES):
                             walk, along = (at + k, ins, 1), (first + channel, outs, count)
-                            sums = _products(_eight(repeated(0)), source, walk, slope, along)
+                            sums = _products(_eight(repeated(0)), source, walk, grad, along)
                             for j in range(TILE):
                                 to = (tap * run + k + j) * outs + channel
                                 store(out, to, load(out, to) + sums[j])
 
 
 @kernel
-def gate(slope: np.ndarray, output: np.ndarray, rectified: bool, bias_gradient: np.ndarray) -> None:
-    """Zero `slope` where a rectifier was off, and add its sum over positions to `bias_gradient`."""
+def gate(grad: np.ndarray, output: np.ndarray, rectified: bool, bias_gradient: np.ndarray) -> None:
+    """Zero `grad` where a rectifier was off, and add its sum over positions to `bias_gradient`."""
     channels = len(bias_gradient)
-    for position in range(0, slope.size, channels):
+    for position in range(0, grad.size, channels):
         for channel in range(0, channels, LANES):
-            lanes = load(slope, position + channel)
+            lanes = load(grad, position + channel)
             if rectified:
                 lanes = where_positive(load(output, position + channel), lanes)
-                store(slope, position + channel, lanes)
+                store(grad, position + channel, lanes)
             store(bias_gradient, channel, load(bias_gradient, channel) + lanes)
 
 

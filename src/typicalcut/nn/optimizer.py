@@ -16,7 +16,7 @@ def random_layer(shape: tuple[int, ...], rng: np.random.Generator, gain: float =
     return Layer(rng.normal(0, spread, shape).astype(np.float32), np.zeros(shape[-1], np.float32))
 
 
-class Optimiser:
+class Optimizer:
     """Steps along each weight matrix's momentum with its singular values evened out (Muon).
 
     On these small networks that needs several times fewer steps than Adam.

@@ -27,7 +27,7 @@ class Tensor:
     data: np.ndarray
     shape: Triple
     pad: Triple
-    slope: "Tensor | None" = None  # the gradient of the loss, once a `Tape` has reached it
+    grad: "Tensor | None" = None  # the gradient of the loss, once a `Tape` has reached it
 
     @staticmethod
     def empty(shape: Triple, pad: Triple, channels: int) -> "Tensor":
@@ -95,20 +95,20 @@ class Tape(Runner):
         is_first = not self._undo
 
         def undo() -> None:
-            assert out.slope is not None
+            assert out.grad is not None
             depth, height, width, ins, outs = layer.weights.shape
             bias = np.zeros(outs, np.float32)
-            kernels.gate(out.slope.data, out.data, rectify, bias)
+            kernels.gate(out.grad.data, out.data, rectify, bias)
             found = np.zeros((depth, height, -(-width * ins // TILE) * TILE, outs), np.float32)
             kernels.add_weight_gradient(
-                source.data, out.slope.data, out.shape, out.pad, width, found
+                source.data, out.grad.data, out.shape, out.pad, width, found
             )
             weights = found[:, :, : width * ins].reshape(layer.weights.shape)
             self._gradients[id(layer)] = Layer(weights, bias)
             if not is_first:
                 mirrored = np.ascontiguousarray(layer.weights[::-1, ::-1, ::-1].swapaxes(3, 4))
                 back = Layer(mirrored, np.zeros(ins, np.float32))
-                _add_slope(source, Runner().convolve(out.slope, back, rectify=False))
+                _add_grad(source, Runner().convolve(out.grad, back, rectify=False))
 
         self._undo.append(undo)
         return out
@@ -119,24 +119,24 @@ class Tape(Runner):
         out = super().resample(source, shape, change, gain, base)
 
         def undo() -> None:
-            assert out.slope is not None
+            assert out.grad is not None
             reverse = (-change[0], -change[1], -change[2])
-            source.slope = Runner().resample(out.slope, source.shape, reverse, gain, source.slope)
+            source.grad = Runner().resample(out.grad, source.shape, reverse, gain, source.grad)
             if base is not None:
-                _add_slope(base, out.slope)
+                _add_grad(base, out.grad)
 
         self._undo.append(undo)
         return out
 
     def gradients(self, layers: list[Layer]) -> list[Layer]:
-        """Each layer's gradient, once the last tensor's `slope` is set. It uses up the tape."""
+        """Each layer's gradient, once the last tensor's `grad` is set. It uses up the tape."""
         while self._undo:
             self._undo.pop()()
         return [self._gradients[id(layer)] for layer in layers]
 
 
-def _add_slope(tensor: Tensor, slope: Tensor) -> None:
-    if tensor.slope is None:
-        tensor.slope = slope
+def _add_grad(tensor: Tensor, grad: Tensor) -> None:
+    if tensor.grad is None:
+        tensor.grad = grad
     else:
-        tensor.slope.data += slope.data
+        tensor.grad.data += grad.data

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from typicalcut.preprocessing.normalization import mixed, sample_positions
+from typicalcut.preprocessing.channels import mixed
+from typicalcut.preprocessing.sampling import sample_positions
 
 
 class Whitening(NamedTuple):

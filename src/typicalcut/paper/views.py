@@ -9,7 +9,7 @@ import numpy as np
 from typicalcut.core.edges import axis_offsets, ends
 from typicalcut.core.image import Image
 from typicalcut.paper.smoothing import cleaned, noise_level
-from typicalcut.preprocessing.normalization import sample_positions
+from typicalcut.preprocessing.sampling import sample_positions
 
 _NOISE_MARGIN = 0.5
 _LEAST_NOISE = 1 / 255

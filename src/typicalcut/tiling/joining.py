@@ -6,7 +6,6 @@ and so whichever node the next tile put there.
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ import numpy as np
 from typicalcut._numba.cache import kernel
 from typicalcut.core.labels import label_sizes
 from typicalcut.core.union_find import join_pairs
-from typicalcut.tiling.running import Arrays, Source, TileStore
+from typicalcut.tiling.running import Arrays, TileStore
 from typicalcut.tiling.tiles import Tile
 
 MAX_REGIONS = 2**31 - 2
@@ -27,7 +26,7 @@ class Part(NamedTuple):
     n_labels: int
     welds: np.ndarray  # (2, n): the ends of edges that lie within one region
     edges: np.ndarray  # (2, n)
-    notes: Arrays  # whatever the kind of model needs, to be concatenated over tiles
+    notes: Arrays  # to be concatenated over tiles
 
 
 class Joined(NamedTuple):
@@ -69,16 +68,6 @@ def on_seams(tile: Tile, values: np.ndarray, beyond: bool = False) -> np.ndarray
     """A window's `values` on one side of the seams, in the order of `seam_ends`."""
     faces = [values[tile.face(axis, beyond)].ravel() for axis in tile.seams]
     return np.concatenate([np.empty(0, values.dtype), *faces])
-
-
-def survey_tiles(
-    source: Source,
-    store: TileStore,
-    tiles: Sequence[Tile],
-    task: Callable[[Tile, np.ndarray], Part],
-) -> Joined:
-    source.map("segmenting", partial(store_part, store, task), store.missing("graph", tiles))
-    return join(store, tiles)
 
 
 def store_part(

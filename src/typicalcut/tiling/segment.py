@@ -20,14 +20,14 @@ from typicalcut.core.image import Channels, Image, channel_numbers, frames_of, t
 from typicalcut.core.pixels import widened
 from typicalcut.core.result import Segmentation
 from typicalcut.io.raster import MAX_BYTES
-from typicalcut.models.choosing import check_options, chosen_model
-from typicalcut.models.loading import ModelLike
-from typicalcut.models.model import Model, Options
-from typicalcut.tiling.normalization import Normalization, measure
+from typicalcut.models.blocks import Options
+from typicalcut.models.choosing import default_model
+from typicalcut.models.loading import ModelLike, as_model
+from typicalcut.models.model import Model
+from typicalcut.tiling.blocks import InTiles
 from typicalcut.tiling.running import Source, TileStore, delayed
-from typicalcut.tiling.stages import check_tiled, require_fit, run_model
 from typicalcut.tiling.storing import Frame, Output, tile_labels
-from typicalcut.tiling.tiles import MARGINS, SIDES, Tile, cut_tiles, shape_of
+from typicalcut.tiling.tiles import SIDES, Tile, cut_tiles, shape_of
 
 _MAX_CHUNK_BYTES = 2**30
 _MAX_TILES = 2**20
@@ -66,18 +66,18 @@ def segment_in_tiles(
         raise ValueError(f"the {options.method} method needs the whole image in memory")
     shape = image.shape[image.axes.count("T") :]
     _check_size(image, shape)
-    check_options(options, shape)
     workers, options = options.workers, options._replace(workers=1)
-    model = chosen_model(model, shape, options)
-    check_tiled(model, options)
+    model = None if model is None else as_model(model)
     if output is not None and "://" in os.fspath(output):
         raise ValueError(f"output must be a path on disk, not {output}")
     target = None if output is None else Output(Path(output))
-    sources = [_source(frame, channels, model, workers) for frame in frames_of(image)]
-    normalizations, contents = zip(*(measure(s, model._channels()) for s in sources), strict=True)
-    for source, normalization in zip(sources, normalizations, strict=True):
-        require_fit(model, (1,) * len(shape) + (normalization.channels,), source.spacing, options)
-    run = partial(_run_frames, model, sources, normalizations, options)
+    wanted = None if model is None else model._channels()
+    sources = [_source(frame, channels, wanted, workers) for frame in frames_of(image)]
+    images = [InTiles(source, wanted) for source in sources]
+    model = model or default_model(images, options)
+    for frame in images:  # The wrong model is refused before any unfinished work is discarded.
+        model._check(frame, options)
+    run = partial(_run_frames, model, images, options)
     tiles = cut_tiles(shape)
 
     if target is None:
@@ -87,8 +87,8 @@ def segment_in_tiles(
         return TiledSegmentation(labels=to_caller(image, labels), **facts)
 
     place = [image.axes, image.spacing, image.unit, image.origin, image.transform, image.crs]
-    settings = [model._digest(), options, place, SIDES, MARGINS]
-    origin = digest(program_digest(), *contents, json.dumps(settings))
+    settings = [model._digest(), options, place, SIDES]
+    origin = digest(program_digest(), *(frame.digest for frame in images), json.dumps(settings))
     with target.alone():
         stored = target.facts() or {}
         is_earlier = stored.get("origin") == origin
@@ -98,7 +98,7 @@ def segment_in_tiles(
             stored = {"origin": origin, "result": facts}
             target.finish(store, frames, tiles, image, stored, workers)
     labels = da.from_zarr(str(target.path), component="0", name=f"labels-{origin}")
-    facts = stored["result"] | {"model": getattr(model, "_name", None)}
+    facts = stored["result"] | {"model": model._name}
     return TiledSegmentation(labels=to_caller(image, labels), _is_earlier=is_earlier, **facts)
 
 
@@ -122,9 +122,9 @@ def _check_size(image: Image, shape: tuple[int, ...]) -> None:
         )
 
 
-def _source(frame: Image, channels: Channels | None, model: Model, workers: int) -> Source:
+def _source(frame: Image, channels: Channels | None, wanted: int | None, workers: int) -> Source:
     numbers = channel_numbers(frame, channels)
-    if widened(len(numbers), model._channels()):
+    if widened(len(numbers), wanted):
         numbers *= 3
     chosen = None if numbers == channel_numbers(frame, None) else tuple(numbers)
     spacing = frame.spacing and relative_spacing(frame.spacing, len(frame.shape))
@@ -133,23 +133,22 @@ def _source(frame: Image, channels: Channels | None, model: Model, workers: int)
 
 def _run_frames(
     model: Model,
-    sources: Sequence[Source],
-    normalizations: Sequence[Normalization],
+    images: Sequence[InTiles],
     options: Options,
     store: TileStore,
 ) -> tuple[list[Frame], dict[str, Any]]:
     """The frames, with labels that go on from one to the next, and the fields of the result."""
     frames, outcomes, count = [], [], 0
-    for number, (source, normalization) in enumerate(zip(sources, normalizations, strict=True)):
-        own = store.of_frame(number)
-        outcome = run_model(model, source, normalization, own, options)
+    for number, image in enumerate(images):
+        image.store = store.of_frame(number)
+        outcome = model._run(image, options)
         tables = [np.where(table > 0, table + count, 0) for table in outcome.tables]
         count = max(count, *(int(table.max()) for table in tables))
-        frames.append(Frame(own, tables))
+        frames.append(Frame(image.store, tables))
         outcomes.append(outcome)
     return frames, {
         "_count": count,
-        "model": getattr(model, "_name", None),
+        "model": model._name,
         "method": outcomes[0].method,
         "iterations": max(outcome.iterations for outcome in outcomes),
         "converged": all(outcome.converged for outcome in outcomes),

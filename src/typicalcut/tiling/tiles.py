@@ -7,9 +7,8 @@ import numpy as np
 
 Box = tuple[slice, ...]
 
-# By number of axes. Multiples of 16 keep the cells of the contour network where they were.
+# By number of axes. Multiples of 128 keep a U-Net's halvings where they are in the whole image.
 SIDES = {2: 1536, 3: 128}
-MARGINS = {2: 96, 3: 32}
 
 
 class Tile(NamedTuple):

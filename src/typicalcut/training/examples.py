@@ -16,7 +16,7 @@ from typicalcut.core.pixels import as_picture
 from typicalcut.core.wording import counted
 from typicalcut.io.images import as_image
 from typicalcut.io.labels import read_labellings
-from typicalcut.models.model import describe_layout
+from typicalcut.models.model import Layout
 
 UNLABELLED = -1
 _SPACING_TOLERANCE = 1.1
@@ -167,7 +167,7 @@ def _people(labels: Any, image: Image) -> list[np.ndarray]:
 
 
 def _layout(picture: Image) -> str:
-    return describe_layout(len(picture.shape), picture.pixels.shape[-1])
+    return str(Layout(len(picture.shape), picture.pixels.shape[-1]))
 
 
 def _as_labelling(labels: Any, picture: Image, ignore: int | None, zero: int) -> np.ndarray:

@@ -6,8 +6,9 @@ import numpy as np
 
 from typicalcut._numba.threads import run_all
 from typicalcut.core.wording import Report, counted
-from typicalcut.models.encoder_fields import encoder_fields, read_encoder
+from typicalcut.models.files.encoder import encoder_fields, read_encoder
 from typicalcut.nn.augmentation import MOST_PEOPLE, Scene
+from typicalcut.nn.outputs import NEAR
 from typicalcut.nn.pretrained.encoder import (
     Encoder,
     Views,
@@ -16,8 +17,7 @@ from typicalcut.nn.pretrained.encoder import (
     fit_probe,
     take_views,
 )
-from typicalcut.nn.training import targets
-from typicalcut.nn.unet import NEAR
+from typicalcut.nn.targets import boundary_targets
 
 
 def with_features(
@@ -45,5 +45,4 @@ def with_features(
 
 
 def _boundary(scene: Scene) -> np.ndarray:
-    yes, asked = targets(scene.labels[:MOST_PEOPLE], (1, 1))
-    return yes[0, ..., NEAR] / np.maximum(asked[0, ..., NEAR], np.float32(0.01))
+    return boundary_targets(scene.labels[:MOST_PEOPLE], (1, 1)).values[0, ..., NEAR]

@@ -15,9 +15,10 @@ from typicalcut.core.checks import relative_spacing, whole_number
 from typicalcut.core.image import Channels
 from typicalcut.core.wording import Report
 from typicalcut.metrics.scoring import compare
-from typicalcut.models.encoder_fields import feature_source
-from typicalcut.models.model import Model, Options
-from typicalcut.models.staged import MAX_CHANNELS
+from typicalcut.models.blocks import Options
+from typicalcut.models.files.encoder import feature_source
+from typicalcut.models.files.stages import MAX_CHANNELS
+from typicalcut.models.model import Model
 from typicalcut.training.background import separated, with_single_objects, zero_surrounds_objects
 from typicalcut.training.examples import (
     UNLABELLED,

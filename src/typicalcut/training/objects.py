@@ -9,16 +9,20 @@ import numpy as np
 from scipy import ndimage
 
 from typicalcut._numba.threads import run_all
-from typicalcut.agglomeration.objectives import FROM_FEW_IMAGES
-from typicalcut.agglomeration.superpixels import Surveyor
+from typicalcut.agglomeration.columns import PLAIN_FEATURES
+from typicalcut.agglomeration.merging import KNOTS, Agglomeration, Inference
+from typicalcut.agglomeration.superpixels import Foreground, Oversegmentation
+from typicalcut.agglomeration.training import Recipe, information_kinship
 from typicalcut.core.image import spatial_image
 from typicalcut.core.wording import Report
 from typicalcut.metrics.scoring import evaluate
-from typicalcut.models.model import Options
-from typicalcut.models.staged import KNOTS, StagedModel
+from typicalcut.models.blocks import Options
+from typicalcut.models.model import MARGINS, Layout
+from typicalcut.models.staged import StagedModel
 from typicalcut.nn.augmentation import Scene, Variation, random_patch
 from typicalcut.nn.kernels import Triple
-from typicalcut.preprocessing.normalization import normalised
+from typicalcut.nn.prediction import SinglePass
+from typicalcut.preprocessing.normalization import Normalizer, normalized
 from typicalcut.training.examples import UNLABELLED, Example
 from typicalcut.training.staged import (
     Schedule,
@@ -48,7 +52,8 @@ def learn_objects(
 ) -> StagedModel:
     scenes = [_scene(example) for example in examples if _has_labels(example.labellings)]
     require_boundary(scenes)
-    start = untrained(scenes, spacing, _smallest_object(scenes) if background else None)
+    start = untrained(scenes, spacing)
+    foreground = Foreground(_smallest_object(scenes)) if background else None
     halves = _halves(examples)
 
     def fold(half: int) -> StagedModel:
@@ -59,63 +64,93 @@ def learn_objects(
             if half == 0:  # The folds run side by side, and one speaks for both.
                 report(f"cross-validating, {line}")
 
-        return _trained(start, taught, fold_steps, max(1, workers // 2), told)
+        return _trained(start, foreground, taught, fold_steps, max(1, workers // 2), told)
 
     if not halves:
-        return _trained(start, scenes, steps, workers, report)
+        return _trained(start, foreground, scenes, steps, workers, report)
     folds = run_all(fold, range(2), workers)
     level, scores = _validate(folds, halves[::-1], workers)
-    model = _trained(folds[0].surveyor, scenes, steps, workers, report)
+    assert isinstance(folds[0].predictor, SinglePass)
+    model = _trained(folds[0].predictor, foreground, scenes, steps, workers, report)
     # Scale the odds so that the best level becomes one half.
     odds = KNOTS * (1 - level)
-    return replace(model, held_out=scores, calibration=odds / (odds + (1 - KNOTS) * level))
+    return replace(
+        model,
+        held_out=scores,
+        agglomeration=Agglomeration(Inference(), odds / (odds + (1 - KNOTS) * level)),
+    )
 
 
 def _trained(
-    start: Surveyor, scenes: list[Scene], steps: int, workers: int, report: Report
+    start: SinglePass,
+    foreground: Foreground | None,
+    scenes: list[Scene],
+    steps: int,
+    workers: int,
+    report: Report,
 ) -> StagedModel:
-    patch_side, view_side = _SIDES[len(start.spacing)]
+    channels, spacing = start.network.architecture[:2]
+    patch_side, view_side = _SIDES[len(spacing)]
     # Larger pictures are drawn from more often, but a few cannot crowd out the rest.
     shares = np.sqrt([np.count_nonzero(scene.labels >= 0) / len(scene.labels) for scene in scenes])
-    draw = partial(_draw, scenes, shares / shares.sum(), start)
+    draw = partial(_draw, scenes, shares / shares.sum(), spacing, foreground is not None)
 
     def view(number: int) -> Scene:
         return draw(view_side, np.random.default_rng(number))
 
     patch = partial(draw, patch_side)
-    schedule = Schedule(patch, steps, _DECAY, view, max(2, steps // 25), FROM_FEW_IMAGES, True)
-    surveyor, judge = train(start, schedule, workers, report)
-    return StagedModel(surveyor=surveyor, judge=judge, calibration=KNOTS, photos=False)
+    schedule = Schedule(
+        patch,
+        steps,
+        _DECAY,
+        view,
+        max(2, steps // 25),
+        Recipe(PLAIN_FEATURES, information_kinship, Inference()),
+    )
+    ways = [Oversegmentation(foreground, follows) for follows in (False, True)]
+    predictor, oversegmentation, classifier = train(start, ways, schedule, workers, report)
+    return StagedModel(
+        layout=Layout(len(spacing), channels, spacing),
+        normalizer=Normalizer("soft-stretch"),
+        predictor=predictor,
+        oversegmentation=oversegmentation,
+        classifier=classifier,
+        agglomeration=Agglomeration(Inference()),
+        margin=MARGINS[len(spacing)],
+    )
 
 
 def _draw(
     scenes: list[Scene],
     shares: np.ndarray,
-    start: Surveyor,
+    spacing: tuple[float, ...],
+    background: bool,
     side: int,
     rng: np.random.Generator,
 ) -> Scene:
-    sides = [max(4, 2 * round(side / size / 2)) for size in start.spacing]
+    sides = [max(4, 2 * round(side / size / 2)) for size in spacing]
     shape: Triple = (sides[0] if len(sides) == 3 else 1, sides[-2], sides[-1])
-    vary = _TISSUE if start.smallest_object is None else _OBJECTS
+    vary = _TISSUE if not background else _OBJECTS
     scene = scenes[rng.choice(len(scenes), p=shares)]
     for _ in range(10):  # Partial labels leave many patches with nothing to learn.
-        pixels, labels, _ = random_patch(scene, shape, start.spacing, vary, rng)
+        pixels, labels, _ = random_patch(scene, shape, spacing, vary, rng)
         if labels.max() >= 0:
             break
     chance = rng.random()
-    if start.smallest_object is None or chance > 0.2:
+    if not background or chance > 0.2:
         return Scene(pixels, labels)
     # An empty or sparse field is brought to another exposure than a full one.
     if chance < 0.04:
         grain = rng.standard_normal(pixels.shape, np.float32)
         pixels = ndimage.gaussian_filter(grain, [0, *[rng.uniform(0, 1)] * 2, 0])
         labels = np.zeros_like(labels)
-    return Scene(normalised(spatial_image(pixels, None)).pixels.astype(np.float32), labels)
+    return Scene(
+        normalized(spatial_image(pixels), "soft-stretch").pixels.astype(np.float32), labels
+    )
 
 
 def _scene(example: Example) -> Scene:
-    pixels = normalised(example.picture).pixels
+    pixels = normalized(example.picture, "soft-stretch").pixels
     labels = np.stack([_without_gaps(labelling) for labelling in example.labellings])
     shape = (1, *example.picture.shape)[-3:]
     return Scene(pixels.reshape(*shape, -1), labels.reshape(-1, *shape))
@@ -172,7 +207,7 @@ def _validate(
     ]
     options = Options(workers=max(1, workers // len(trials)))
     results = run_all(lambda trial: trial[0]._segment(trial[1].picture, options), trials, workers)
-    background = models[0].surveyor.smallest_object is not None
+    background = models[0].oversegmentation.foreground is not None
     by_level = evaluate(
         results,
         [example.labellings for _, example in trials],

@@ -9,17 +9,22 @@ from scipy.ndimage import distance_transform_edt, gaussian_filter1d
 from scipy.optimize import isotonic_regression
 
 from typicalcut._numba.threads import run_all
-from typicalcut.agglomeration.edge_features import cue_count
-from typicalcut.agglomeration.objectives import FROM_MANY_IMAGES
-from typicalcut.core.image import spatial_image
+from typicalcut.agglomeration.edge_features import feature_names
+from typicalcut.agglomeration.merging import KNOTS, Agglomeration, Inference
+from typicalcut.agglomeration.region_graph import Groups
+from typicalcut.agglomeration.superpixels import Oversegmentation
+from typicalcut.agglomeration.training import Recipe, rand_kinship
 from typicalcut.core.resampling import resize_nearest
 from typicalcut.core.wording import Report
 from typicalcut.metrics.boundaries import TOLERANCE_PER_DIAGONAL
 from typicalcut.metrics.outlines import outline
-from typicalcut.models.model import Options
-from typicalcut.models.staged import KNOTS, PHOTO_AREA, StagedModel
+from typicalcut.models.blocks import Options
+from typicalcut.models.model import MARGINS, Layout
+from typicalcut.models.staged import StagedModel
 from typicalcut.nn.augmentation import Scene, Variation, random_patch
-from typicalcut.preprocessing.normalization import filled, well_exposed
+from typicalcut.nn.prediction import SinglePass
+from typicalcut.preprocessing.filters import filled
+from typicalcut.preprocessing.normalization import Normalizer, well_exposed
 from typicalcut.preprocessing.pyramid import pyramid
 from typicalcut.training.examples import Example
 from typicalcut.training.features import with_features
@@ -30,6 +35,7 @@ from typicalcut.training.staged import (
     untrained,
 )
 
+PHOTO_AREA = 481 * 321
 PHOTO_STEPS = 6000
 _DECAY = 0.06
 _SQUARE = (1.0, 1.0)
@@ -37,7 +43,7 @@ _PATCH = (1, 160, 160)
 _PATCHES = Variation(
     turns=True, zoom=1.7, gain=1.3, tint=1.2, gamma=1.5, blur=0, noise=30, grey=0.12
 )
-# The judge may learn that sky is up, so its views stay upright.
+# The edge classifier may learn that sky is up, so its views stay upright.
 VIEWS = Variation(turns=False, zoom=1.1, gain=1.2, tint=1.05, gamma=1.2, blur=0, noise=20, grey=0.1)
 
 
@@ -67,15 +73,25 @@ def learn_photos(
         shape = _small_shape(rng) if number % 2 else (1, height, width)
         return random_patch(scene, shape, _SQUARE, VIEWS, rng)
 
-    objective = FROM_MANY_IMAGES._replace(n_cues=cue_count(encoder is not None))
-    schedule = Schedule(patch, steps, _DECAY, view, max(2, steps // 10), objective)
-    surveyor, judge = train(untrained(scenes, _SQUARE, None), schedule, workers, report)
+    recipe = Recipe(feature_names(Groups(True, encoder is not None)), rand_kinship, Inference())
+    schedule = Schedule(patch, steps, _DECAY, view, max(2, steps // 10), recipe)
+    start, channels = untrained(scenes, _SQUARE), scenes[0].pixels.shape[-1]
+    predictor, oversegmentation, classifier = train(
+        start, [Oversegmentation()], schedule, workers, report
+    )
     model = StagedModel(
-        surveyor=surveyor, judge=judge, calibration=KNOTS, photos=True, encoder=encoder
+        layout=Layout(2, channels),
+        normalizer=Normalizer("stretch", channels == 3, PHOTO_AREA),
+        predictor=replace(predictor, encoder=encoder),
+        oversegmentation=oversegmentation,
+        classifier=classifier,
+        agglomeration=Agglomeration(recipe.inference),
+        margin=MARGINS[2],
     )
     report("calibrating")
-    counts = run_all(lambda scene: _agreement(model, scene), scenes, workers)
-    return replace(model, calibration=_calibration(*np.sum(counts, axis=0)))
+    counts = run_all(lambda scene: _agreement(model, predictor, scene), scenes, workers)
+    calibration = _calibration(*np.sum(counts, axis=0))
+    return replace(model, agglomeration=Agglomeration(recipe.inference, calibration))
 
 
 def _small_shape(rng: np.random.Generator) -> tuple[int, int, int]:
@@ -90,10 +106,11 @@ def _scene(example: Example, spacing: tuple[float, ...]) -> Scene:
     return Scene(pixels[None], np.stack(people)[:, None])
 
 
-def _agreement(model: StagedModel, scene: Scene) -> np.ndarray:
+def _agreement(model: StagedModel, predictor: SinglePass, scene: Scene) -> np.ndarray:
     """For contour pixels at each knot: how many people drew a boundary close by, of how many."""
-    options = Options(workers=1)
-    result = model._segment(spatial_image(scene.pixels[0], None), options, scene.features)
+    prediction = predictor.given(scene.pixels[0], scene.features, 1)
+    shape = scene.pixels.shape[1:3]
+    result = model.merged(prediction, None, Options(min_size=model.min_size(shape, shape)))
     contour = result.boundaries > 0
     knots = np.rint(result.boundaries[contour] * (len(KNOTS) - 1)).astype(np.intp)
     counts = np.zeros((2, len(KNOTS)))

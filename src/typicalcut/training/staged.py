@@ -1,34 +1,35 @@
-"""Train a level-by-level model on scenes: first the contours, then the judge."""
+"""Train a single-pass model from scratch: first the U-Net, then the edge classifier."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from typicalcut._numba.threads import run_all
-from typicalcut.agglomeration.objectives import Objective
-from typicalcut.agglomeration.superpixels import Surveyor
-from typicalcut.agglomeration.training import Lesson, make_lesson, teach
+from typicalcut.agglomeration.classifier import EdgeClassifier
+from typicalcut.agglomeration.edge_features import groups_for
+from typicalcut.agglomeration.superpixels import Oversegmentation
+from typicalcut.agglomeration.training import LabelledGraph, Recipe, train_classifier
 from typicalcut.core.wording import Report
-from typicalcut.models.layer_fields import as_stored
+from typicalcut.models.files.layers import as_stored
 from typicalcut.nn.augmentation import Scene
-from typicalcut.nn.optimizer import random_layer
-from typicalcut.nn.tensor import Layer
-from typicalcut.nn.training import fit_contours
-from typicalcut.nn.unet import HINT_SHAPE, random_network
+from typicalcut.nn.prediction import SinglePass
+from typicalcut.nn.targets import boundary_targets
+from typicalcut.nn.training import Patch, Trainer
+from typicalcut.nn.unet import Architecture, UNet
 from typicalcut.nn.whitening import Whitening
 
 
 class Schedule(NamedTuple):
     """What a model is shown, and for how long."""
 
-    patch: Callable[[np.random.Generator], Scene]  # for the contours
+    patch: Callable[[np.random.Generator], Scene]  # for the U-Net
     steps: int
     decay: float
-    view: Callable[[int], Scene]  # for the judge, by number
+    view: Callable[[int], Scene]  # for the edge classifier, by number
     views: int
-    objective: Objective
-    may_follow_lines: bool = False
+    recipe: Recipe
 
 
 def require_boundary(scenes: Sequence[Scene]) -> None:
@@ -44,56 +45,65 @@ def _has_boundary(scene: Scene) -> bool:
     return any(((a[1:] != a[:-1]) & ((a[1:] | a[:-1]) >= 0)).any() for a in lines)
 
 
-def untrained(
-    scenes: Sequence[Scene], spacing: tuple[float, ...], smallest_object: int | None
-) -> Surveyor:
+def untrained(scenes: Sequence[Scene], spacing: tuple[float, ...]) -> SinglePass:
     whitening = Whitening.of([scene.pixels for scene in scenes])
-    layers = random_network(len(whitening.centre), spacing, np.random.default_rng(0))
-    if scenes[0].features is not None:
-        layers.insert(0, random_layer(HINT_SHAPE, np.random.default_rng(1), 0.2))
-    return Surveyor(whitening, layers, spacing, smallest_object)
+    design = Architecture(len(whitening.centre), spacing, pretrained=scenes[0].features is not None)
+    return SinglePass(UNet.random(design, np.random.default_rng(0)), whitening)
 
 
 def train(
-    start: Surveyor, schedule: Schedule, workers: int, report: Report
-) -> tuple[Surveyor, list[Layer]]:
-    """`start` with its contours trained further, and a judge to go with it."""
-    layers = fit_contours(
-        start.layers,
-        lambda rng: _whitened(schedule.patch(rng), start.whitening),
-        start.spacing,
-        start.smallest_object is not None,
-        schedule.steps,
-        schedule.decay,
-        workers,
-        lambda step: report(f"contours: step {step:,} of {schedule.steps:,}"),
+    start: SinglePass,
+    ways: list[Oversegmentation],
+    schedule: Schedule,
+    workers: int,
+    report: Report,
+) -> tuple[SinglePass, Oversegmentation, EdgeClassifier]:
+    trainer, spacing = (
+        Trainer(start.network, schedule.steps, schedule.decay),
+        start.network.architecture.spacing,
     )
-    surveyor = start._replace(layers=as_stored(layers))
 
-    if schedule.may_follow_lines:
+    def draw(rng: np.random.Generator) -> Patch:
+        pixels, labels, features = schedule.patch(rng)
+        targets = boundary_targets(labels, spacing)
+        targets.weights[..., 3] *= ways[0].foreground is not None
+        return Patch(start.whitening(pixels), targets, features)
+
+    for step in range(schedule.steps):
+        trainer.step(draw, workers)
+        report(f"network: step {step + 1:,} of {schedule.steps:,}")
+    network = trainer.network._replace(layers=as_stored(trainer.network.layers))
+    predictor, way = replace(start, network=network), ways[0]
+    if len(ways) > 1:
         views = [schedule.view(number) for number in range(min(4, schedule.views))]
-        ways = [surveyor._replace(follows_steps=follows) for follows in (False, True)]
         loose, tight = run_all(
-            lambda way: sum(_astray(make_lesson(way, view)) for view in views), ways, workers
+            lambda way: sum(
+                _astray(labelled_graph(predictor, way, schedule.recipe, view)) for view in views
+            ),
+            ways,
+            workers,
         )
         # Following steps makes more regions, which alone puts a few more pixels right.
-        surveyor = ways[tight < 0.9 * loose]
+        way = ways[tight < 0.9 * loose]
 
-    def lesson(number: int) -> Lesson:
-        return make_lesson(surveyor, schedule.view(number))
+    def example(number: int) -> LabelledGraph:
+        return labelled_graph(predictor, way, schedule.recipe, schedule.view(number))
 
-    def report_round(done: int, rounds: int) -> None:
-        report(f"regions: round {done + 1} of {rounds}")
-
-    judge = teach(lesson, schedule.views, schedule.objective, workers, report_round)
-    return surveyor, as_stored(judge)
+    classifier = train_classifier(example, schedule.views, schedule.recipe, workers, report)
+    return predictor, way, replace(classifier, layers=as_stored(classifier.layers))
 
 
-def _astray(lesson: Lesson) -> float:
-    """How many pixels lie outside the segment that holds most of their finest region."""
-    own = lesson.overlaps[1:, : lesson.people[1]]
+def labelled_graph(
+    predictor: SinglePass, oversegment: Oversegmentation, recipe: Recipe, view: Scene
+) -> LabelledGraph:
+    shape = view.labels.shape[-len(predictor.network.architecture.spacing) :]
+    pixels = (view.pixels + 0.5).astype(np.uint8).reshape(*shape, -1)
+    prediction = predictor.given(pixels, view.features, 1)
+    leaves, graph = oversegment(prediction, None, groups_for(recipe.features), 1)
+    return LabelledGraph.of(leaves, graph, view.labels, oversegment.foreground is not None)
+
+
+def _astray(example: LabelledGraph) -> float:
+    """How many pixels lie outside the segment that holds most of their superpixel."""
+    own = example.overlaps[1:, : example.people[1]]
     return float(own.sum() - own.max(axis=1, initial=0).sum())
-
-
-def _whitened(patch: Scene, whitening: Whitening) -> Scene:
-    return patch._replace(pixels=whitening(patch.pixels))

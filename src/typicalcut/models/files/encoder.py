@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from typicalcut.models.fields import Fields, field, number_field, whole_field
-from typicalcut.models.layer_fields import layer_fields, read_layers
+from typicalcut.models.files.fields import Fields, field, number_field, whole_field
+from typicalcut.models.files.layers import layer_fields, read_layer
 from typicalcut.nn.pretrained.encoder import DEPTHS, QUARTERS, Encoder
 from typicalcut.nn.tensor import Layer
 
@@ -35,7 +35,6 @@ def encoder_fields(encoder: Encoder) -> Fields:
 
 def read_encoder(fields: Fields) -> Encoder:
     inputs = DEPTHS * whole_field(fields, "width", 1, 1 << 14)
-    entry = {"features": [{**fields, "bias": [0] * inputs}]}
-    (rows,) = read_layers(entry, "features", [(QUARTERS, inputs)])
+    rows = read_layer({**fields, "bias": [0] * inputs}, (QUARTERS, inputs))
     probe = Layer(rows.weights.T.copy(), number_field(fields, "bias", (QUARTERS,)).astype("f4"))
     return Encoder(field(fields, "source", str), field(fields, "sha256", str), probe)

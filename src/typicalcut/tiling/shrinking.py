@@ -1,4 +1,4 @@
-"""Photo models: tiles shrink the image, its small copy is segmented, and tiles redraw it."""
+"""Tiles shrink the image, its small copy is segmented, and tiles redraw that at full size."""
 
 import math
 from functools import partial
@@ -8,17 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from typicalcut.core.adjacency import connected_pieces, distinct_pairs, touching_pairs
-from typicalcut.core.image import spatial_image
+from typicalcut.core.image import Image, spatial_image
 from typicalcut.core.labels import label_table
 from typicalcut.core.resampling import footprint, shrink_window
-from typicalcut.models.model import Options
-from typicalcut.models.staged import METHOD, PHOTO_AREA, StagedModel
-from typicalcut.preprocessing.normalization import measure_stretch
+from typicalcut.models.blocks import Cut, Options, Shape
 from typicalcut.preprocessing.pyramid import (
     enlarge,
     enlarged,
     nearest,
-    pyramid_shapes,
     shrunk,
 )
 from typicalcut.tiling.joining import (
@@ -30,8 +27,8 @@ from typicalcut.tiling.joining import (
     store_part,
     tables,
 )
-from typicalcut.tiling.normalization import Normalization
 from typicalcut.tiling.running import Source, TileStore
+from typicalcut.tiling.survey import Reader
 from typicalcut.tiling.tiles import SIDES, Box, Tile, cut_tiles, widened, within
 
 _TILES_HELD = 3  # The first copy that is no larger than this many tiles is held whole.
@@ -40,9 +37,7 @@ _TILES_HELD = 3  # The first copy that is no larger than this many tiles is held
 class _Pyramid(NamedTuple):
     """The copies that are only ever made a window at a time, and then the first that is held."""
 
-    model: StagedModel
-    normalization: Normalization
-    options: Options
+    reader: Reader
     shapes: list[tuple[int, ...]]
 
     def footprints(self, box: Box) -> list[Box]:
@@ -59,29 +54,29 @@ class _Pyramid(NamedTuple):
             boxes.append(widened(footprint(boxes[-1], fine, coarse), 1, coarse))
         return boxes
 
-    def copies(self, box: Box, pixels: np.ndarray) -> list[np.ndarray]:
+    def copies(self, box: Box, block: Image) -> list[np.ndarray]:
         """The pixels of each of `footprints(box)`, from the image's own."""
-        assert self.normalization.exposure
-        sample = self.normalization.exposure(self.normalization.sample.pixels)
-        copies = [self.model.adapted(self.normalization(pixels), self.options, sample).pixels]
+        copies = [block.pixels]
         for part, shapes in zip(self.footprints(box)[1:], pairwise(self.shapes), strict=True):
             copies.append(shrink_window(copies[-1], part, *shapes[::-1]))
         return copies
 
 
-def photo_in_tiles(
-    model: StagedModel,
+def cut_shrunk(
     source: Source,
-    normalization: Normalization,
+    reader: Reader,
     store: TileStore,
+    cut: Cut,
     options: Options,
+    shapes: list[Shape],
 ) -> Outcome:
-    shapes = pyramid_shapes(source.shape, PHOTO_AREA, source.spacing)
     is_large = [math.prod(shape) > _TILES_HELD * SIDES[2] ** 2 for shape in shapes[:-1]]
     held = sum(is_large)
-    pyramid = _Pyramid(model, normalization.exposed(measure_stretch), options, shapes[: held + 1])
+    pyramid = _Pyramid(reader, shapes[: held + 1])
     copies = shrunk(_held_copy(pyramid, source, store), shapes[held + 1 :])
-    coarse, _, rounds = model.merged(spatial_image(copies[-1], None), 0, source.workers)
+    small = cut(spatial_image(copies[-1]), Options(min_size=0, workers=source.workers))
+    coarse = small._evidence.hierarchy
+    assert coarse is not None
     leaves = enlarged(coarse.leaves, copies, source.workers)
 
     tiles = [
@@ -95,9 +90,11 @@ def photo_in_tiles(
     count, real = len(joined.sizes) - 1, joined.real
     first, second, _ = distinct_pairs(count + 1, joined.first[real], joined.second[real])
     origins = label_table(joined.regions, joined.notes["origins"], count)
-    min_size = model.min_size(source.shape, shapes[-1], options)
+    min_size = options.min_size or 0
     hierarchy = coarse.carried_to(origins[:0], joined.sizes, origins, first, second, min_size)
-    return Outcome(tables(joined, hierarchy.segments(options.n_segments)), METHOD, rounds)
+    return Outcome(
+        tables(joined, hierarchy.segments(options.n_segments)), small.method, small.iterations
+    )
 
 
 def _held_copy(pyramid: _Pyramid, source: Source, store: TileStore) -> np.ndarray:
@@ -105,19 +102,21 @@ def _held_copy(pyramid: _Pyramid, source: Source, store: TileStore) -> np.ndarra
     side = max(1, int(SIDES[2] / max(np.divide(source.shape, shape))))
     tiles = [t._replace(window=pyramid.footprints(t.core)[0]) for t in cut_tiles(shape, 0, side)]
     source.map("shrinking", partial(_shrink, pyramid, store), store.missing("small", tiles))
-    pixels = np.empty((*shape, len(pyramid.model.surveyor.whitening.centre)), np.uint8)
+    pixels = np.empty((*shape, store.load("small", tiles[0])["pixels"].shape[-1]), np.uint8)
     for tile in tiles:
         pixels[tile.core] = store.load("small", tile)["pixels"]
     return pixels
 
 
 def _shrink(pyramid: _Pyramid, store: TileStore, tile: Tile, pixels: np.ndarray) -> None:
-    store.save("small", tile, {"pixels": pyramid.copies(tile.core, pixels)[-1]})
+    store.save("small", tile, {"pixels": pyramid.copies(tile.core, pyramid.reader(pixels))[-1]})
 
 
 def _part(pyramid: _Pyramid, store: TileStore, tile: Tile, pixels: np.ndarray) -> Part:
     boxes, shapes = pyramid.voters(tile), pyramid.shapes
-    made = zip(pyramid.copies(boxes[-1], pixels), boxes, pyramid.footprints(boxes[-1]), strict=True)
+    block = pyramid.reader(pixels)
+    mask = None if block.mask is None else block.mask[tile.inner].copy()
+    made = zip(pyramid.copies(boxes[-1], block), boxes, pyramid.footprints(boxes[-1]), strict=True)
     copies = [np.ascontiguousarray(copy[within(box, outer)]) for copy, box, outer in made]
     leaves = store.load("coarse", tile)["leaves"]
     for fine in reversed(range(len(boxes) - 1)):
@@ -130,8 +129,8 @@ def _part(pyramid: _Pyramid, store: TileStore, tile: Tile, pixels: np.ndarray) -
 
     tile = tile._replace(window=boxes[0])
     core = np.ascontiguousarray(leaves[tile.inner])
-    labels, count = connected_pieces(core)
+    labels, count = connected_pieces(core, mask)
     ends, same = seam_ends(tile, labels), on_seams(tile, leaves) == on_seams(tile, leaves, True)
-    edges = np.hstack([np.stack(touching_pairs(labels, count)), ends[:, ~same]])
+    edges = np.hstack([np.stack(touching_pairs(labels, count, mask)), ends[:, ~same]])
     notes = {"origins": label_table(labels.ravel(), core.ravel(), count)}
     return Part(labels, count, ends[:, same], edges, notes)

@@ -2,8 +2,9 @@
 
 import json
 import math
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,10 +12,11 @@ from typicalcut.core.saving import write_whole
 from typicalcut.core.wording import size_of
 
 FORMAT = "typicalcut model"
-VERSION = 1
+VERSION = 2
 MAX_FILE_BYTES = 16 << 20
 
 Fields = dict[str, Any]
+Value = TypeVar("Value")
 
 
 def write_fields(path: Path, kind: str, fields: Fields) -> None:
@@ -55,6 +57,11 @@ def field(fields: Fields, name: str, kind: type) -> Any:
     if type(fields[name]) is not kind:
         raise ValueError(f"it is damaged: {name!r} must be of type {kind.__name__}")
     return fields[name]
+
+
+def optional(read: Callable[..., Value], fields: Fields, name: str, *limits: Any) -> Value | None:
+    """`read` the field, unless it is null."""
+    return None if fields.get(name, "missing") is None else read(fields, name, *limits)
 
 
 def whole_field(fields: Fields, name: str, lowest: int, highest: float = math.inf) -> int:
