@@ -43,7 +43,7 @@ def _chromatin(rng: Generator, layout: Layout, diameter: float) -> np.ndarray:
 def histology(rng: Generator, diameter: float) -> Scene:
     """Stains mixed by the Beer-Lambert law. Only the nuclei are objects."""
     angle = rng.uniform(0, 7)
-    epithelium = step(fractal(rng, rng.uniform(70, 160), 0.35) + rng.uniform(-1, 1.5), 0.4)
+    epithelium = step(fractal(rng, rng.uniform(70, 160), 0.35) + rng.uniform(-0.7, 2.5), 0.4)
     lumen = step(fractal(rng, rng.uniform(40, 120), 0.45) - rng.uniform(0.6, 3), 0.12)
     family = "oval" if chance(rng, 0.65) else str(rng.choice(["blob", "stone"]))
     layout = scatter(
@@ -89,13 +89,16 @@ def histology(rng: Generator, diameter: float) -> Scene:
     cytoplasm *= 1 - 0.92 * step(vacuoles, rng.uniform(0.4, 1.2))
     cytoplasm *= 1 - sometimes(rng, 0.3, 0.3, 0.8) * bump(layout.depth, diameter / 5)
     tissue = mix(stroma, cytoplasm, epithelium) * (1 - lumen)
-    basophilia = mix(rng.uniform(0.02, 0.12), rng.uniform(0.08, 0.45), epithelium)
+    tissue *= np.exp(sometimes(rng, 0.7, 0.1, 0.4) * fractal(rng, 1.2 * diameter, 0.6))
+    if chance(rng, 0.65):
+        tissue *= 1 - _tears(rng, diameter) * (1 - np.minimum(1, 2 * blur(labels > 0, 1.5)))
+    basophilia = mix(rng.uniform(0.02, 0.12), rng.uniform(0.1, 0.6), epithelium)
     # Shreds of nuclei from outside the section are too faint to count.
     shreds = sometimes(rng, 0.6, 0.05, 0.2) * step(noise(rng, diameter / 2) - 1.1, 1)
     around = np.minimum(tissue, 1.3) * (basophilia + shreds)
     blue = mix(around, np.maximum(nuclear, 0.6 * nuclear + around), inside)
     blue *= log_uniform(rng, 0.7, 2.3)
-    pink = mix(tissue, rng.uniform(0.3, 0.8), inside) * log_uniform(rng, 0.22, 1.3)
+    pink = mix(tissue, rng.uniform(0.3, 0.8), inside) * log_uniform(rng, 0.25, 1.3)
     if chance(rng, 0.8):
         if chance(rng, 0.25):
             red_cells = step(spots(rng, diameter / 3, 0.15) - 0.5, 0.4) * step(noise(rng, 60) - 0.7)
@@ -111,7 +114,19 @@ def histology(rng: Generator, diameter: float) -> Scene:
             rng, (0.75, 0.65, 0.3), 0.1
         )
         density += (brown + 0.08 * tissue)[..., None] * varied(rng, (0.36, 0.6, 0.85), 0.1)
-    return np.exp(-density) * tint(rng, 0.02) * rng.uniform(0.88, 1), labels
+    light = np.exp(-density) * tint(rng, 0.02) * rng.uniform(0.88, 1)
+    focus = 0.3 + sometimes(rng, 0.7, 0.02, 0.07) * diameter
+    return np.dstack([blur(plane, focus) for plane in np.moveaxis(light, -1, 0)]), labels
+
+
+def _tears(rng: Generator, diameter: float) -> np.ndarray:
+    """Clear spaces about as large as nuclei, which look like bright objects but are none."""
+    if chance(rng, 0.6):
+        field = fractal(rng, diameter * rng.uniform(1, 2.5), rng.uniform(0.45, 0.7))
+        return step(field - rng.uniform(0, 1.2), rng.uniform(0.2, 0.8))
+    cells = any_mosaic(rng, diameter * rng.uniform(0.8, 1.6))
+    clear = cells.uniform(rng, 0, 1) < rng.uniform(0.15, 0.7)
+    return clear * step(cells.depth - rng.uniform(1, 2.5) + noise(rng, diameter / 2), 2.5)
 
 
 def neuropil(rng: Generator, diameter: float) -> Scene:

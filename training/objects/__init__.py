@@ -1,0 +1,1 @@
+"""Training the built-in `objects` model: `make objects-model`."""
