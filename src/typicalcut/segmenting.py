@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from typicalcut._numba.threads import resolve_workers
 from typicalcut.core.affinities import ColorGraph, neighbourhood
 from typicalcut.core.axes import ChannelAxis
-from typicalcut.core.checks import MAX_SIZE, relative_spacing, whole_number
+from typicalcut.core.checks import MAX_SIZE, positive_number, relative_spacing, whole_number
 from typicalcut.core.devices import require_device
 from typicalcut.core.extras import require
 from typicalcut.core.frames import assembled, seeds_per_frame
@@ -30,6 +30,7 @@ from typicalcut.models.paper import PaperModel
 from typicalcut.preprocessing.normalization import well_exposed
 
 OTHER_CUTS = ("normalized", "recursive", "minimum")
+_LEAST_DIAMETER = 3
 METHODS = ("typical", "gbp", "mcmc", "regions", "exact", *OTHER_CUTS)
 
 
@@ -38,6 +39,7 @@ def segment(
     *,
     model: ModelLike | None = None,
     method: str = "typical",
+    diameter: float | None = None,
     n_segments: int | None = None,
     min_size: int | None = None,
     mask: ArrayLike | None = None,
@@ -69,6 +71,9 @@ def segment(
         pixels finds p(i, j), and make "paper" the default.
         "normalized", "recursive" (the two-way one, repeated) and "minimum" are the other cuts,
         on `color_affinity`; they give two segments by default.
+    diameter : float, optional
+        How wide the objects are, in pixels of the finest axis, for "objects" or a model taught
+        from it. By default the model finds the scale itself, for each part of the image.
     n_segments : int, optional
         The exact number of segments. By default the image decides. With T, it is per frame.
     min_size : int, optional
@@ -119,9 +124,15 @@ def segment(
         min_size = whole_number("min_size", min_size, minimum=0, maximum=MAX_SIZE)
     if sweeps is not None:
         sweeps = whole_number("sweeps", sweeps, minimum=1)
+    if diameter is not None:
+        diameter = positive_number("diameter", diameter)
+        if not _LEAST_DIAMETER <= diameter <= MAX_SIZE:
+            raise ValueError(f"diameter must be from {_LEAST_DIAMETER} pixels up, not {diameter}")
     inference = None if method == "typical" else method
     require_device(device)
-    options = Options(inference, n_segments, min_size, resolve_workers(workers), sweeps, device)
+    options = Options(
+        inference, n_segments, min_size, resolve_workers(workers), sweeps, device, diameter
+    )
     whole = as_image(image, axes, channel_axis, spacing, tiled=None if output is None else True)
     if device != "cpu" and (sweeps or is_lazy(whole.pixels)):
         raise ValueError("device cannot be used with sweeps, or on an image in tiles")

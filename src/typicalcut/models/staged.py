@@ -10,12 +10,14 @@ import numpy as np
 
 from typicalcut.agglomeration.classifier import EdgeClassifier
 from typicalcut.agglomeration.columns import Region
+from typicalcut.agglomeration.confidence import ScoredEvidence, Scorer, Superpixels
 from typicalcut.agglomeration.evidence import RegionEvidence
 from typicalcut.agglomeration.merging import Agglomeration
+from typicalcut.agglomeration.region_graph import RegionGraph
 from typicalcut.agglomeration.superpixels import Oversegmentation
 from typicalcut.core.capacity import require_memory
 from typicalcut.core.checks import IN_TILES
-from typicalcut.core.hierarchy import spanning_hierarchy
+from typicalcut.core.hierarchy import Hierarchy, spanning_hierarchy
 from typicalcut.core.image import Image
 from typicalcut.core.result import Segmentation
 from typicalcut.models.blocks import Blocks, Options, Result, cut_hierarchy
@@ -42,6 +44,7 @@ class StagedModel(Model):
     oversegmentation: Oversegmentation
     classifier: EdgeClassifier
     agglomeration: Agglomeration
+    scorer: Scorer | None = None  # without one, confidence only ranks the segments
     margin: int  # how far beyond a tile the stages must see
 
     def _check(self, image: Blocks, options: Options) -> None:
@@ -89,17 +92,32 @@ class StagedModel(Model):
         share_of_image: float = 1.0,
     ) -> Segmentation:
         """The stages after the prediction, which they use up."""
+        hierarchy, graph, rounds = self.agglomerated(prediction, mask, options, share_of_image)
+        if self.scorer:
+            superpixels = Superpixels.of(prediction, graph, hierarchy)
+            evidence: RegionEvidence = ScoredEvidence(self.scorer, superpixels, hierarchy, mask)
+        else:
+            objects = graph.sums[:, Region.OBJECT].copy()
+            evidence = RegionEvidence(
+                hierarchy, objects if self.oversegmentation.foreground else None, mask
+            )
+        result = cut_hierarchy(evidence, options.n_segments, METHOD, rounds)
+        return replace(result, _image=prediction.colors)
+
+    def agglomerated(
+        self,
+        prediction: Prediction,
+        mask: np.ndarray | None,
+        options: Options,
+        share_of_image: float = 1.0,
+    ) -> tuple[Hierarchy, RegionGraph, int]:
+        """The hierarchy, the graph of its superpixels, and the number of rounds of merging."""
         workers = options.workers
         leaves, graph = self.oversegmentation(prediction, mask, self.classifier.groups, workers)
         weigh = partial(self.classifier, workers=workers, share_of_image=share_of_image)
         first, second, levels, rounds = self.agglomeration(graph, weigh)
-        sizes = graph.sums[:, Region.SIZE]
-        hierarchy = spanning_hierarchy(leaves, sizes, first, second, levels, options.min_size or 0)
-        objects = graph.sums[:, Region.OBJECT].copy() if self.oversegmentation.foreground else None
-        result = cut_hierarchy(
-            RegionEvidence(hierarchy, objects, mask), options.n_segments, METHOD, rounds
-        )
-        return replace(result, _image=prediction.colors)
+        sizes, min_size = graph.sums[:, Region.SIZE], options.min_size or 0
+        return spanning_hierarchy(leaves, sizes, first, second, levels, min_size), graph, rounds
 
     def _channels(self) -> int | None:
         return None if self.normalizer.three_channels else self.layout.channels

@@ -6,6 +6,7 @@ import numpy as np
 
 from typicalcut._numba.simd import LANES
 from typicalcut.agglomeration.classifier import EdgeClassifier
+from typicalcut.agglomeration.confidence import SEGMENT_FEATURES, Scorer
 from typicalcut.agglomeration.edge_features import feature_names
 from typicalcut.agglomeration.merging import KNOTS, Agglomeration, Inference
 from typicalcut.agglomeration.region_graph import Groups
@@ -19,6 +20,7 @@ from typicalcut.nn.outputs import BASIC_OUTPUTS, OBJECT, OUTPUTS
 from typicalcut.nn.perceptron import perceptron_shapes
 from typicalcut.nn.prediction import SinglePass
 from typicalcut.nn.pyramid import NEEDED_OUTPUTS, Pyramid
+from typicalcut.nn.tensor import Layer
 from typicalcut.nn.unet import Architecture, UNet
 from typicalcut.nn.whitening import Whitening
 from typicalcut.preprocessing.normalization import EXPOSURES, Normalizer
@@ -41,12 +43,17 @@ def stage_fields(model: Any) -> Fields:
             "follows_steps": follows_steps,
             "foreground": foreground and foreground._asdict(),
         },
-        "weigh_edges": {
-            "features": classifier.features,
-            "widths": [len(layer.bias) for layer in classifier.layers[:-1]],
-            "layers": [layer_fields(layer) for layer in classifier.layers],
-        },
+        "weigh_edges": _perceptron_fields(classifier),
+        "score": model.scorer and {"least": model.scorer.least, **_perceptron_fields(model.scorer)},
         "merge": {**inference._asdict(), "calibration": calibration.tolist()},
+    }
+
+
+def _perceptron_fields(stage: EdgeClassifier | Scorer) -> Fields:
+    return {
+        "features": stage.features,
+        "widths": [len(layer.bias) for layer in stage.layers[:-1]],
+        "layers": [layer_fields(layer) for layer in stage.layers],
     }
 
 
@@ -81,6 +88,7 @@ def read_stages(fields: Fields) -> dict[str, Any]:
         "oversegmentation": _read_oversegmentation(field(fields, "oversegment", dict)),
         "classifier": _read_classifier(field(fields, "weigh_edges", dict)),
         "agglomeration": _read_agglomeration(field(fields, "merge", dict)),
+        "scorer": _read_scorer(field(fields, "score", dict)) if fields.get("score") else None,
     }
     _require_matching(**stages)
     return stages
@@ -173,10 +181,17 @@ def _read_oversegmentation(fields: Fields) -> Oversegmentation:
 
 
 def _read_classifier(fields: Fields) -> EdgeClassifier:
-    every_name = feature_names(Groups(True, True, True))
-    names = _known("edge feature", field(fields, "features", list), every_name)
+    return EdgeClassifier(*_read_perceptron(fields, feature_names(Groups(True, True, True))))
+
+
+def _read_scorer(fields: Fields) -> Scorer:
+    return Scorer(*_read_perceptron(fields, SEGMENT_FEATURES), float(number_field(fields, "least")))
+
+
+def _read_perceptron(fields: Fields, known: tuple[str, ...]) -> tuple[tuple[str, ...], list[Layer]]:
+    names = _known("feature", field(fields, "features", list), known)
     shapes = perceptron_shapes(len(names), _read_widths(fields.get("widths"), "widths"))
-    return EdgeClassifier(names, read_layers(fields, shapes))
+    return names, read_layers(fields, shapes)
 
 
 def _read_agglomeration(fields: Fields) -> Agglomeration:
@@ -193,6 +208,7 @@ def _require_matching(
     predictor: SinglePass | Pyramid,
     oversegmentation: Oversegmentation,
     classifier: EdgeClassifier,
+    scorer: Scorer | None,
     **_: object,
 ) -> None:
     """Kernels do not check their bounds, so each stage must give just what the next one reads."""
@@ -215,6 +231,7 @@ def _require_matching(
         not oversegmentation.foreground or "object" in design.outputs,
         "a 'foreground' needs the output 'object'",
     )
+    _require(is_pyramid or not scorer, "'score' needs the centres that a pyramid predicts")
     has_hidden = not is_pyramid and design.encoder[0][0] >= 2 * LANES
     _require(
         hidden <= has_hidden and embeddings <= design.pretrained and centres <= is_pyramid,
