@@ -15,7 +15,8 @@ from typicalcut.segmenting import METHODS
 IMAGE = np.repeat([[40, 200]], 4, axis=1).repeat(6, axis=0).astype(np.uint8)
 
 SIGNATURES = {
-    "segment": "image, *, model=None, method='typical', diameter=None, n_segments=None, min_size=None, "
+    "segment": "image, *, model=None, method='typical', diameter=None, n_segments=None, "
+    "min_size=None, "
     "mask=None, seeds=None, axes=None, channels=None, spacing=None, channel_axis='auto', "
     "sweeps=None, output=None, workers=None, device='cpu'",
     "learn": "images, labels, *, basis=None, background='auto', ignore=None, photos=False, "
