@@ -15,7 +15,7 @@ test: .venv/ready
 # The optional extras, so that their tests run instead of skipping.
 extras: .venv/ready
 	$(BIN)/python -m pip install -q torch==2.13.0  # first, so that a CPU build at hand is the one taken
-	$(BIN)/python -m pip install -q -e ".[dev,docs,large,napari,torch]"
+	$(BIN)/python -m pip install -q -e ".[dev,docs,formats,large,napari,torch]"
 	touch .venv/docs-ready
 
 lint: .venv/ready

@@ -4,25 +4,27 @@ import errno
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 
+Data = bytes | Iterable[bytes]  # whole, or in chunks that are written as they come
+
 _held: ContextVar[dict[Path, bytes] | None] = ContextVar("held", default=None)
 
 
-def write_whole(path: Path, data: bytes, *, durable: bool = True) -> None:
+def write_whole(path: Path, data: Data, *, durable: bool = True) -> None:
     """Write a file so that a failure, or if `durable` a power cut, leaves what was there before."""
     if (held := _held.get()) is not None:
-        held[path] = data
+        held[path] = b"".join(_chunks(data))
         return
     with blamed_on(path):
         target = Path(os.path.realpath(path))
         write_together({target: data}, target.with_name(f".{os.urandom(8).hex()}"), durable=durable)
 
 
-def write_together(files: Mapping[Path, bytes], stem: Path, *, durable: bool) -> None:
+def write_together(files: Mapping[Path, Data], stem: Path, *, durable: bool) -> None:
     """Stage every file under a name that begins with `stem`, and only then rename them, in turn."""
     parts = {path: Path(f"{stem}.{number}.part") for number, path in enumerate(files)}
     try:
@@ -40,11 +42,15 @@ def write_together(files: Mapping[Path, bytes], stem: Path, *, durable: bool) ->
         raise
 
 
-def _stage(part: Path, data: bytes, earlier: Path, durable: bool) -> None:
+def _chunks(data: Data) -> Iterable[bytes]:
+    return [data] if isinstance(data, bytes) else data
+
+
+def _stage(part: Path, data: Data, earlier: Path, durable: bool) -> None:
     with part.open("wb") as file:
         with suppress(OSError):  # There may be no earlier file, or no modes on this disk.
             shutil.copymode(earlier, part)
-        file.write(data)
+        file.writelines(_chunks(data))
         if durable:
             file.flush()
             os.fsync(file.fileno())

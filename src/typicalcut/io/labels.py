@@ -20,7 +20,7 @@ from typicalcut.core.units import MICROMETRE
 from typicalcut.io.images import IMAGE_SUFFIXES
 from typicalcut.io.masks import read_mask_folder, read_values
 from typicalcut.io.matlab import decode_matlab
-from typicalcut.io.raster import is_turned, turn_upright
+from typicalcut.io.raster import is_turned, turn_back, turn_upright
 from typicalcut.io.writing import encode_npy, encode_png, encode_tiff
 
 if TYPE_CHECKING:
@@ -129,12 +129,13 @@ def write_labels(
     ----------
     path : path
         Ends in .png (16 bits: two axes, labels from 0 to 65,535), .tif, .tiff or .npy.
+        For outlines along the edges of pixels, in .geojson (QuPath, QGIS) or .zip (ImageJ's ROIs).
     labels : Segmentation, or array of whole numbers of shape (Y, X) or (Z, Y, X)
         A result brings its `image` along.
     image : Image, optional
         What was labelled. The file has its order of axes, and a TIFF keeps its time axis,
-        and its spacing or its place on a map.
-        If an EXIF tag turned it upright, a PNG or TIFF is stored as it was, with the same tag.
+        and its spacing or its place on a map. GeoJSON is on that map too, and else in pixels.
+        If an EXIF tag turned it upright, all but .npy are stored as it was, images with its tag.
     spacing : sequence of float, optional
         The size of a pixel along each axis, in micrometres. Only a TIFF keeps it.
 
@@ -145,8 +146,24 @@ def write_labels(
     """
     path = Path(path)
     with blaming(f"cannot write {path}"):
-        data = encode_labels(_label_image(labels, image, spacing), path.suffix.lower())
-    write_whole(path, data)
+        labelled, suffix = _label_image(labels, image, spacing), path.suffix.lower()
+        if suffix in (".geojson", ".zip"):
+            _write_outlines(path, labelled)
+        else:
+            write_whole(path, encode_labels(labelled, suffix))
+
+
+def _write_outlines(path: Path, image: Image) -> None:
+    from typicalcut.io.outlines import geojson, imagej
+
+    if image.shape[2:] == (1,):
+        image = replace(image, pixels=image.pixels[..., 0], axes="YX")
+    # ImageJ and QuPath show a picture as it is stored.
+    labels = turn_back(image.pixels, image._orientation, image.pixels.ndim - 2)
+    if path.suffix.lower() == ".zip":
+        write_whole(path, imagej.encode_rois(labels, image.axes))
+    else:
+        geojson.write_geojson(path, geojson.features(labels, [0] * labels.ndim, image), image)
 
 
 def _label_image(
@@ -176,7 +193,10 @@ def encode_labels(image: Image, suffix: str) -> bytes:
     if suffix in (".tif", ".tiff"):
         return encode_tiff(labels.astype(np.uint16) if fits_16_bits else labels, image)
     if suffix != ".png":
-        raise ValueError("labels need a format that keeps every value: use .png, .tif or .npy")
+        raise ValueError(
+            "labels need a format that keeps every value: use .png, .tif or .npy, "
+            "or for outlines .geojson or .zip"
+        )
     if labels.shape[2:] == (1,):
         labels = labels[..., 0]
     if labels.ndim > 2:

@@ -1,0 +1,1 @@
+"""Labels as outlines: the files of ImageJ, QuPath, QGIS, COCO and labelme."""
