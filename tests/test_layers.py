@@ -10,7 +10,7 @@ PACKAGE = Path(typicalcut.__file__).parent
 LAYERS = [
     "core _numba io metrics",
     "inference cuts preprocessing nn agglomeration paper",
-    "models training tiling segmenting",
+    "models training tiling measuring segmenting",
     "cli napari torch",
 ]
 HEIGHTS = {part: height for height, parts in enumerate(LAYERS) for part in parts.split()}

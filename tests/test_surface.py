@@ -22,6 +22,7 @@ SIGNATURES = {
     "learn": "images, labels, *, basis=None, background='auto', ignore=None, photos=False, "
     "features=None, steps=None, axes=None, channels=None, spacing=None, channel_axis='auto', "
     "progress=False, workers=None",
+    "measure": "labels, image=None, *, axes=None, spacing=None, workers=None",
     "load_model": "path, *, basis=(), features=None",
     "color_affinity": "image, *, epsilon=1.0, radius=1.0, spacing=None, mask=None, "
     "channel_axis='auto'",

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from typicalcut.io.labels import read_labellings as read_labellings
     from typicalcut.io.labels import read_labels as read_labels
     from typicalcut.io.labels import write_labels as write_labels
+    from typicalcut.measuring.measure import measure as measure
     from typicalcut.models.loading import load_model as load_model
     from typicalcut.models.model import Model as Model
     from typicalcut.segmenting import segment as segment
@@ -31,6 +32,7 @@ __version__ = "0.1.0.dev0"
 _HOMES = {
     "segment": "segmenting",
     "Segmentation": "core.result",
+    "measure": "measuring.measure",
     "learn": "training.learn",
     "Model": "models.model",
     "load_model": "models.loading",

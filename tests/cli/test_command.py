@@ -87,7 +87,8 @@ def test_mean_colours_and_table_of_known_segments():
     labels = np.where(two_colors()[..., 0] == 200, 1, 2)
     write("out/a", two_colors(), labels, mean_colors=True, csv=True)
     assert_array_equal(tc.read_image("out/a.mean-colors.png"), two_colors())
-    assert Path("out/a.segments.csv").read_text().splitlines() == [
+    lines = Path("out/a.segments.csv").read_text().splitlines()
+    assert [",".join(line.split(",")[:11]) for line in lines] == [
         "label,area,centroid_y,centroid_x,min_y,min_x,max_y,max_x,mean_0,mean_1,mean_2",
         "1,600,14.5,9.5,0,0,29,19,200,30,30",
         "2,600,14.5,29.5,0,20,29,39,20,60,220",
@@ -97,7 +98,7 @@ def test_mean_colours_and_table_of_known_segments():
 def test_the_table_gives_each_label_its_confidence():
     write("a", np.ones((1, 3)), np.array([[2, 0, 1]]), csv=True, confidence=np.float32([0.9, 0.25]))
     rows = [line.split(",") for line in Path("a.segments.csv").read_text().splitlines()]
-    assert [(row[0], row[-1]) for row in rows] == [
+    assert [(row[0], row[9]) for row in rows] == [
         ("label", "confidence"),
         ("1", "0.9"),
         ("2", "0.25"),
@@ -111,7 +112,8 @@ def test_every_result_copes_without_objects(shape):
     written = write("a", image, labels, csv=True, **more)
     assert_array_equal(tc.read_labels(written[0]), labels)
     assert tc.read_image(written[1]).min() > 0
-    assert written[-1].read_text().endswith("mean,confidence\n")
+    (heading,) = written[-1].read_text().splitlines()
+    assert "mean,confidence," in heading
 
 
 def test_a_warning_is_one_plain_line(monkeypatch, capsys):

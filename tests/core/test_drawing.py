@@ -1,14 +1,13 @@
-"""Pictures and measurements of a segmentation."""
+"""Pictures of a segmentation."""
 
 import io
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 from PIL import Image
 
 from typicalcut.core.drawing import label_colors, mean_colors, overlay, preview
-from typicalcut.core.measurements import measure_segments
 from typicalcut.io.writing import encode_png
 
 YELLOW = (255, 235, 0)
@@ -51,7 +50,6 @@ def test_values_under_the_mask_do_not_affect_colours(hidden):
     image = np.array([[hidden, 0.2, 0.6, 1.0]])
     labels = np.array([[0, 1, 1, 2]])
     assert mean_colors(image, labels)[0].tolist() == [[value] * 3 for value in (0, 102, 102, 255)]
-    assert_allclose(measure_segments(image, labels)["mean"], [0.4, 1])
     assert overlay(image, labels * 0).shape == (1, 4, 3)
 
 
@@ -87,18 +85,6 @@ def test_png_is_valid_and_keeps_the_channel_order():
     picture = label_colors(halves())
     Image.open(io.BytesIO(encode_png(picture))).verify()
     assert_array_equal(Image.open(io.BytesIO(encode_png(picture))), picture)
-
-
-@pytest.mark.parametrize("shape", [(9, 11), (4, 5, 6)])
-def test_measurements_match_the_obvious_way(shape):
-    rng = np.random.default_rng(0)
-    labels, image = rng.choice([0, 1, 5, 10**9], shape), rng.random((*shape, 2))
-    table = measure_segments(image, labels)
-    assert table["label"].tolist() == [1, 5, 10**9]
-    for label, *row in zip(*table.values(), strict=True):
-        where = np.argwhere(labels == label)
-        means = image[labels == label].mean(axis=0)
-        assert_allclose(row, [len(where), *where.mean(0), *where.min(0), *where.max(0), *means])
 
 
 def test_a_background_brighter_than_its_objects_stays_bright():

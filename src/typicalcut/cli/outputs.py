@@ -11,10 +11,11 @@ import typicalcut
 from typicalcut.cli import console
 from typicalcut.core import drawing
 from typicalcut.core.image import Channels, Image, chosen_pixels, frames_of, per_frame, to_image
-from typicalcut.core.measurements import measure_segments
 from typicalcut.core.saving import held_back
 from typicalcut.io.labels import PNG_MAX_LABEL
 from typicalcut.io.writing import PNG_MAX_SIDE, encode_png, encode_tiff
+from typicalcut.measuring.columns import measure_frames
+from typicalcut.measuring.tables import encode_table
 
 
 def encode_results(
@@ -54,15 +55,9 @@ def encode_results(
     if mean_colors:
         add_picture("mean-colors", drawn(drawing.mean_colors))
     if csv:
-        tables = [measure_segments(frame.pixels, own, confidence) for frame, own in frames]
-        files[".segments.csv"] = _encode_csv(_by_frame(tables) if "T" in image.axes else tables[0])
+        table = measure_frames(labels, image, confidence=confidence)
+        files[".segments.csv"] = encode_table(table)
     return files
-
-
-def _by_frame(tables: Sequence[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
-    frame = np.repeat(np.arange(len(tables)), [len(table["label"]) for table in tables])
-    columns = {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
-    return {"frame": frame, **columns}
 
 
 def text_cell(text: str) -> str:
@@ -76,11 +71,3 @@ def encode_rows(rows: Iterable[Sequence[object]]) -> bytes:
     text = io.StringIO()
     csv.writer(text).writerows(rows)
     return console.with_bytes_spelled(text.getvalue()).encode(errors="backslashreplace")
-
-
-def _encode_csv(table: dict[str, np.ndarray]) -> bytes:
-    formats = ["%.8g" if column.dtype.kind == "f" else "%d" for column in table.values()]
-    rows = np.column_stack(list(table.values()))
-    buffer = io.BytesIO()
-    np.savetxt(buffer, rows, fmt=formats, delimiter=",", header=",".join(table), comments="")
-    return buffer.getvalue()

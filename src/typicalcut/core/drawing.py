@@ -7,7 +7,6 @@ Every picture is uint8 RGB, and a volume gives one picture per slice.
 import numpy as np
 
 from typicalcut.core.edges import ends
-from typicalcut.core.measurements import segment_means
 from typicalcut.core.pixels import to_byte_scale
 from typicalcut.core.resampling import resize_area, resize_nearest
 from typicalcut.core.runs import Runs
@@ -31,7 +30,7 @@ def overlay(image: np.ndarray, labels: np.ndarray) -> np.ndarray:
 def mean_colors(image: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Fill each segment with its mean colour, and label 0 with black."""
     runs = Runs.of(labels)
-    colors = segment_means(to_rgb(image, labels), runs).round().astype(np.uint8)
+    colors = runs.means(to_rgb(image, labels)).round().astype(np.uint8)
     colors[runs.values == 0] = 0
     return runs.painted(colors)
 

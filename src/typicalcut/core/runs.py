@@ -37,6 +37,13 @@ class Runs(NamedTuple):
     def areas(self) -> np.ndarray:
         return np.bincount(self.segments, self.lengths).astype(np.int64)
 
+    def means(self, image: np.ndarray) -> np.ndarray:
+        """The mean of each channel in each segment, of shape (segments, channels)."""
+        channels, starts = image.reshape(np.prod(self.shape), -1).T, self.starts()
+        sums = [np.add.reduceat(channel, starts, dtype=np.float64) for channel in channels]
+        totals = np.stack([np.bincount(self.segments, run_sums) for run_sums in sums], axis=-1)
+        return totals / self.areas()[:, None]
+
     def segment_of(self, value: int | None) -> int:
         """The number of the segment that has this label, or -1."""
         if value is None or not (found := self.values == value).any():
