@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from PIL import Image
 
+from typicalcut.core.display import to_rgb
 from typicalcut.core.drawing import label_colors, mean_colors, overlay, preview
 from typicalcut.io.writing import encode_png
 
@@ -92,3 +93,48 @@ def test_a_background_brighter_than_its_objects_stays_bright():
     labels[8:12, 8:12] = 1
     picture = overlay(np.where(labels, 1000, 4000).astype(np.uint16), labels)
     assert picture[0, 0, 0] > 240
+
+
+def dim_field(signal=60, offset=400):
+    """Nine squares in 16 bits, with the noise of a camera."""
+    labels = np.zeros((200, 200), np.int32)
+    for number in range(9):
+        y, x = 20 + 60 * (number // 3), 130 + 22 * (number % 3)
+        labels[y : y + 14, x : x + 14] = number + 1
+    noise = np.random.default_rng(0).normal(0, 3, labels.shape)
+    return (offset + signal * (labels > 0) + noise).astype(np.uint16), labels
+
+
+def assert_readable(picture, labels):
+    assert np.median(picture[labels > 0]) > 180 and np.median(picture[labels == 0]) < 70
+
+
+@pytest.mark.parametrize("offset", [20, 400, 30_000])
+@pytest.mark.parametrize("dtype", [np.uint16, np.int32, np.float32])
+@pytest.mark.parametrize("fault", ["none", "hot pixels", "debris", "fill"])
+def test_dim_images_are_readable(offset, dtype, fault):
+    image, labels = dim_field(offset=offset)
+    image = image.astype(dtype)
+    if fault == "hot pixels":
+        image[np.random.default_rng(1).random(image.shape) < 0.01] = 65535
+    elif fault == "debris":
+        image[:40, :40], labels[:40, :40] = 65535, 10
+        image[:20, :40] -= 99
+    elif fault == "fill":
+        image[:, :120] = 0 if dtype == np.uint16 else -9999
+    assert_readable(to_rgb(image, labels)[:, 120:], labels[:, 120:])
+
+
+def test_each_channel_is_readable_and_an_empty_one_stays_dark():
+    (dim, labels), (bright, _), (empty, _) = map(dim_field, (60, 40_000, 0))
+    picture = to_rgb(np.stack([dim, bright, empty], axis=-1), labels)
+    assert_readable(picture[..., 0], labels)
+    assert_readable(picture[..., 1], labels)
+    assert np.median(picture[..., 2]) < 70
+
+
+def test_a_dim_8_bit_picture_is_brightened_but_keeps_its_mean_colours():
+    image, labels = dim_field(signal=40, offset=15)
+    image = image.astype(np.uint8)
+    assert_readable(overlay(image, labels)[..., 0], labels)
+    assert np.median(mean_colors(image, labels)[labels > 0]) in (54, 55)

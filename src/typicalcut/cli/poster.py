@@ -4,6 +4,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from typicalcut.core import drawing
+from typicalcut.core.display import to_rgb
 
 _MARGIN, _CAPTION_HEIGHT, _FONT_SIZE = 12, 32, 19
 
@@ -11,7 +12,7 @@ _MARGIN, _CAPTION_HEIGHT, _FONT_SIZE = 12, 32, 19
 def draw_poster(image: np.ndarray, labels: np.ndarray, boundaries: np.ndarray) -> np.ndarray:
     """Return four captioned panels as one RGB picture."""
     panels = {
-        "Photograph": drawing.to_rgb(image, labels),
+        "Photograph": to_rgb(image, labels),
         "Probability of a boundary": (255.5 - boundaries * 255).astype(np.uint8),
         f"{labels.max():,} segments": drawing.overlay(image, labels),
         "Their mean colours": drawing.mean_colors(image, labels),

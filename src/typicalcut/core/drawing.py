@@ -6,17 +6,15 @@ Every picture is uint8 RGB, and a volume gives one picture per slice.
 
 import numpy as np
 
+from typicalcut.core.display import to_rgb
 from typicalcut.core.edges import ends
-from typicalcut.core.pixels import to_byte_scale
 from typicalcut.core.resampling import resize_area, resize_nearest
 from typicalcut.core.runs import Runs
 
-_OVERSHOOT = 32  # how far below black noise or a filter can take an ordinary picture
 _OUTLINE_COLOR = (255, 235, 0)
 _DARKENED = np.rint(0.65 * np.arange(256)).astype(np.uint8)
 _PIXELS_PER_OUTLINE_WIDTH = 1000
-_PREVIEW_MIN_SIDE, _PREVIEW_MAX_SIDE = 256, 900
-_NO_DATA_BEYOND = 8
+_PREVIEW_SIDES = 256, 900  # for a notebook
 
 
 def overlay(image: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -30,7 +28,7 @@ def overlay(image: np.ndarray, labels: np.ndarray) -> np.ndarray:
 def mean_colors(image: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Fill each segment with its mean colour, and label 0 with black."""
     runs = Runs.of(labels)
-    colors = runs.means(to_rgb(image, labels)).round().astype(np.uint8)
+    colors = runs.means(to_rgb(image, labels, brighten=False)).round().astype(np.uint8)
     colors[runs.values == 0] = 0
     return runs.painted(colors)
 
@@ -47,48 +45,21 @@ def label_colors(labels: np.ndarray) -> np.ndarray:
     return runs.painted(colors)
 
 
-def preview(labels: np.ndarray, image: np.ndarray | None = None) -> np.ndarray:
-    """Draw one picture of a size that suits a notebook; of a volume, the middle slice."""
+def preview(
+    labels: np.ndarray, image: np.ndarray | None = None, sides: tuple[int, int] = _PREVIEW_SIDES
+) -> np.ndarray:
+    """Draw one picture whose longer side is within `sides`; of a volume, the middle slice."""
     if labels.ndim == 3:
         middle = len(labels) // 2
         labels, image = labels[middle], None if image is None else image[middle]
 
-    side = max(labels.shape)
-    scale = _PREVIEW_MAX_SIDE / side if side > _PREVIEW_MAX_SIDE else -(-_PREVIEW_MIN_SIDE // side)
+    side, (least, most) = max(labels.shape), sides
+    scale = most / side if side > most else -(-least // side)
     shape = tuple(max(1, round(length * scale)) for length in labels.shape)
     resized_labels = resize_nearest(labels, shape)
     if image is None:
         return label_colors(resized_labels)
     return _outline(resize_area(to_rgb(image, labels), shape), resized_labels)
-
-
-def to_rgb(image: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Show one channel as grey, two as magenta and green, and of more the first three."""
-    channels = image.reshape(*labels.shape, -1)[..., :3]
-    if channels.dtype != np.uint8:
-        channels = _blank_unusable(channels, labels)
-    channels = to_byte_scale(channels)
-    if channels.dtype != np.uint8:
-        if channels.min() < -_OVERSHOOT:  # signed data, such as CT, whose black is not at 0
-            channels = (channels - channels.min()) * (255 / max(np.ptp(channels), 1))
-        channels = channels.clip(0, 255).round().astype(np.uint8)
-    if channels.shape[-1] < 3:
-        channels = channels[..., [0, -1, 0]]
-    return np.array(channels, order="C")
-
-
-def _blank_unusable(channels: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Keep NaN and no-data values such as -9999 under a mask from setting the scale."""
-    usable = np.isfinite(channels)
-    segmented = usable & (labels != 0)[..., None]
-    if segmented.all():
-        return channels
-    values = channels[segmented if segmented.any() else usable]
-    lowest, highest = values.min(initial=0), values.max(initial=0)
-    # A background may well be brighter or darker than every object, but not by this much.
-    margin = _NO_DATA_BEYOND * (float(highest) - float(lowest))
-    plausible = (channels >= float(lowest) - margin) & (channels <= float(highest) + margin)
-    return np.where(plausible, channels, lowest)
 
 
 def _outline(picture: np.ndarray, labels: np.ndarray) -> np.ndarray:
