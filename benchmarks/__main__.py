@@ -13,6 +13,7 @@ SUITES = [
     "normalized",
     "command",
     "scoring",
+    "tables",
     "volumes",
     "accuracy",
     "large",

@@ -108,8 +108,9 @@ def test_the_walkthrough_finds_the_cells(walkthrough):
         pictures = list(csv.DictReader(file))
     confidences = [float(row["mean_confidence"]) for row in pictures]
     assert len(pictures) == 6 and confidences == sorted(confidences)
-    n_cells = len((folder / "cells.csv").read_text().splitlines()) - 1
-    assert n_cells == sum(int(row["segments"]) for row in pictures)
+    for table in ("results/objects.csv", "cells.csv"):
+        n_cells = len((folder / table).read_text().splitlines()) - 1
+        assert n_cells == sum(int(row["segments"]) for row in pictures)
 
 
 # What the comments in a page's examples promise, in terms of its variables.

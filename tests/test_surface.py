@@ -124,12 +124,24 @@ def test_results():
 
 def test_the_command_has_the_names_of_the_library():
     own = {
-        "segment": "inputs output redo level boundaries mean_colors csv tiled scheduler",
+        "segment": "inputs output redo level boundaries mean_colors csv rois geojson tiled "
+        "scheduler",
+        "measure": "images output",
         "learn": "output",
         "evaluate": "truth no_boundaries csv segment model spacing axes channels",
     }
-    functions = {"segment": tc.segment, "learn": tc.learn, "evaluate": tc.metrics.evaluate}
-    for command, paths in {"segment": "a -o b", "learn": "a b -o c", "evaluate": "a b"}.items():
+    functions = {
+        "segment": tc.segment,
+        "measure": tc.measure,
+        "learn": tc.learn,
+        "evaluate": tc.metrics.evaluate,
+    }
+    for command, paths in {
+        "segment": "a -o b",
+        "measure": "a b",
+        "learn": "a b -o c",
+        "evaluate": "a b",
+    }.items():
         names = set(vars(build_parser().parse_args([command, *paths.split()]))) - {"run"}
         assert set(own[command].split()) <= names
         assert names <= {*own[command].split(), *inspect.signature(functions[command]).parameters}

@@ -34,6 +34,7 @@ def seen(tmp_path, monkeypatch):
             n_segments=int(grey > 0),
             confidence=np.float32([grey / 100] if grey else []),
             converged=True,
+            model="greys",
         )
 
     greys = []
@@ -70,10 +71,10 @@ def test_the_summary_lists_failures_then_the_least_certain(seen):
     Path("in/z.png").touch()
     redone(seen, status=1)
     assert summary() == [
-        ["in/z.png", "", "", "", "", "cannot read in/z.png: the file is empty"],
-        ["in/deep/c.bmp", "deep/c.labels.png", "1", "0.4000", "0.4000", ""],
-        ["in/a.bmp", "a.labels.png", "1", "0.9000", "0.9000", ""],
-        ["in/b.bmp", "b.labels.png", "0", "", "", ""],
+        ["in/z.png", "", "", "", "", "cannot read in/z.png: the file is empty", "", ""],
+        ["in/deep/c.bmp", "deep/c.labels.png", "1", "0.4000", "0.4000", "", "0.60", "greys"],
+        ["in/a.bmp", "a.labels.png", "1", "0.9000", "0.9000", "", "0.10", "greys"],
+        ["in/b.bmp", "b.labels.png", "0", "", "", "", "", "greys"],
     ]
 
 
@@ -82,7 +83,7 @@ def test_names_stay_text():
     assert main(["segment", "=1,2.bmp", "@gone.png", "-o", "out"]) == 1
     failed, done = summary()
     assert [failed[0], *done[:2]] == ["'@gone.png", "'=1,2.bmp", "'=1,2.labels.png"]
-    assert failed[-1].startswith("'@gone.png")
+    assert failed[5].startswith("'@gone.png")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs such names")
@@ -131,7 +132,17 @@ def test_a_change_of_input_is_seen_despite_its_size_and_date(seen):
 
 @pytest.mark.parametrize(
     "option",
-    ["--redo", "--csv", "--min-size 3", "--n-segments 2", "--spacing 1,2", "--method gbp"],
+    [
+        "--redo",
+        "--csv",
+        "--rois",
+        "--geojson",
+        "--diameter 9.5",
+        "--min-size 3",
+        "--n-segments 2",
+        "--spacing 1,2",
+        "--method gbp",
+    ],
 )
 def test_other_options_redo_everything(seen, option):
     redone(seen)
@@ -167,7 +178,7 @@ def test_outdated_results_do_not_outlive_a_run(seen):
     redone(seen, "--min-size 2")
     assert sorted(map(str, contents("out"))) == [
         *["a.labels.png", "a.overlay.png", "b.labels.png", "b.overlay.png", "b.segments.csv"],
-        *["deep/c.labels.png", "deep/c.overlay.png", "summary.csv"],
+        *["deep/c.labels.png", "deep/c.overlay.png", "report.html", "summary.csv"],
     ]
 
 
@@ -183,7 +194,8 @@ def test_a_picture_that_fails_keeps_its_earlier_results(seen, monkeypatch):
     save("in/b.bmp", 7)
     monkeypatch.setattr(Path, "open", opened)
     redone(seen, "--min-size 2", status=1)
-    assert contents("out") | {Path("summary.csv"): 0} == before | {Path("summary.csv"): 0}
+    of_the_run = dict.fromkeys(map(Path, ["summary.csv", "report.html", "objects.csv"]))
+    assert contents("out") | of_the_run == before | of_the_run
     assert not list(Path("out").rglob("*.part"))
 
 
@@ -194,7 +206,7 @@ def test_corrected_labels_are_never_replaced(seen, capsys):
     assert "a.labels.png was edited, and is kept" in capsys.readouterr().err
     for options in ("--redo", "--min-size 2"):
         redone(seen, options, status=1)
-        assert "a.labels.png is in the way" in summary()[0][-1]
+        assert "a.labels.png is in the way" in summary()[0][5]
     assert tc.read_labels("out/a.labels.png").max() == 5
 
 
@@ -214,7 +226,7 @@ def test_a_run_notices_that_another_replaced_its_results(seen, monkeypatch):
 
     monkeypatch.setattr(tc, "segment", segment)
     redone(seen, "--workers 1", status=1)
-    assert [row[-1][:11] for row in summary()] == ["another run", "", ""]
+    assert [row[5][:11] for row in summary()] == ["another run", "", ""]
 
 
 def test_a_damaged_record_costs_only_its_pictures_work(seen):
@@ -240,7 +252,7 @@ def test_a_stopped_batch_finishes_its_picture_and_has_a_summary(seen, monkeypatc
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     redone(seen, "--workers 1", status=128 + getattr(signal, name))
     signal.signal(signal.SIGINT, previous)
-    assert [(row[0], row[-1]) for row in summary()] == [
+    assert [(row[0], row[5]) for row in summary()] == [
         ("in/deep/c.bmp", "the run was stopped"),
         ("in/a.bmp", ""),
         ("in/b.bmp", ""),
@@ -285,7 +297,7 @@ sys.exit(main("segment in -o out --model paper --workers 1".split()))
     )
     assert (killed.returncode, resumed.returncode) == (-9, 0)
     assert "segmented 2 of 3 pictures into out; skipped 1" in resumed.stdout
-    assert len(summary()) == 3 and len(contents("out")) == 7
+    assert len(summary()) == 3 and len(contents("out")) == 8
     assert not list(Path("out").rglob("*.part"))
 
 

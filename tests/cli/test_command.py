@@ -28,7 +28,7 @@ from typicalcut.core.digests import digest
 from typicalcut.core.drawing import overlay
 from typicalcut.io.writing import is_signed
 
-BOOKKEEPING = {"summary.csv", RECORDS_FOLDER}
+BOOKKEEPING = {"summary.csv", "report.html", RECORDS_FOLDER}
 
 
 @pytest.fixture(autouse=True)

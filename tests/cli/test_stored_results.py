@@ -35,9 +35,17 @@ def test_a_result_folder_is_replaced_and_then_resumed(capsys):
 def test_its_summary_follows_a_single_picture():
     assert run("segment pictures/b.png -o results --model paper --n-segments 7") == 0
     assert Path("results/summary.csv").read_text().splitlines()[1:] == [
-        "pictures/a.png,a.labels.png,2,0.7936,0.6584,",
-        "pictures/b.png,b.labels.png,7,,,",
+        "pictures/a.png,a.labels.png,2,0.7936,0.6584,,0.41,",
+        "pictures/b.png,b.labels.png,7,,,,,paper",
     ]
+
+
+def test_its_tables_join_those_of_a_single_picture():
+    assert run("segment pictures/b.png -o results --model paper --n-segments 7 --csv") == 0
+    lines = Path("results/objects.csv").read_text().splitlines()
+    assert [line[:17] for line in lines[1:]] == ["pictures/a.png,0,"] * 2 + [
+        "pictures/b.png,0,"
+    ] * 7
 
 
 def test_its_edited_labels_are_kept():

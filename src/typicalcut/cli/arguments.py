@@ -26,6 +26,13 @@ def pixels(text: str) -> int:
     return positive(text)
 
 
+def length(text: str) -> float:
+    values = _numbers(text)
+    if len(values) != 1 or not 0 < values[0] < math.inf:
+        raise argparse.ArgumentTypeError(f"must be a positive number, not {text!r}")
+    return values[0]
+
+
 def channels(text: str) -> list[int | str]:
     names = [name.strip() for name in text.split(",")]
     if not all(names):
@@ -55,8 +62,7 @@ def _numbers(text: str) -> tuple[float, ...]:
         return ()
 
 
-def add_reading(add: Callable[..., object]) -> None:
-    """The options that say what a file's axes are, and which of its channels count."""
+def add_axes(add: Callable[..., object]) -> None:
     add(
         "--axes",
         type=str.upper,
@@ -64,6 +70,11 @@ def add_reading(add: Callable[..., object]) -> None:
         help="T, C, Z, Y or X for each axis, such as `CYX`, where a file does not name them or "
         "has them wrong",
     )
+
+
+def add_reading(add: Callable[..., object]) -> None:
+    """The options that say what a file's axes are, and which of its channels count."""
+    add_axes(add)
     add(
         "--channels",
         type=channels,

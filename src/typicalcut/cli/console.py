@@ -5,7 +5,7 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
@@ -28,9 +28,23 @@ def say(message: str) -> None:
 
 
 def report(*lines: str) -> None:
-    """Print lines on stdout. If its reader has gone, as `head` does, the work goes on."""
-    try:
+    """Print lines on stdout."""
+    with _writing_to_stdout():
         print(*(_printable(line, sys.stdout) for line in lines), sep="\n", flush=True)
+
+
+def pour(chunks: Iterable[bytes]) -> None:
+    """Write a file to stdout as it is."""
+    with _writing_to_stdout():
+        sys.stdout.buffer.writelines(chunks)
+        sys.stdout.buffer.flush()
+
+
+@contextmanager
+def _writing_to_stdout() -> Iterator[None]:
+    """If its reader has gone, as `head` does, the work goes on."""
+    try:
+        yield
     except OSError as error:
         _abandon(sys.stdout)
         if not isinstance(error, BrokenPipeError):

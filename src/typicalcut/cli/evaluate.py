@@ -59,6 +59,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
 
 def run(options: argparse.Namespace) -> int:
     from typicalcut.cli.batch import Batch
+    from typicalcut.cli.cells import prepare_csv
     from typicalcut.cli.pairing import pair_files
     from typicalcut.core.saving import write_whole
 
@@ -72,7 +73,7 @@ def run(options: argparse.Namespace) -> int:
         )
     pairs = pair_files(options.results, options.truth, results=not options.segment)
     if options.csv:
-        _prepare_csv(options.csv)
+        prepare_csv(options.csv, "--csv")
     judge = _Judge(options, len(pairs))
     jobs = {path: partial(judge, path, partners) for path, partners in pairs}
     batch: Batch[list[Tally]] = Batch()
@@ -158,18 +159,8 @@ def _read_result(path: Path) -> list[Image]:
     return cuts
 
 
-def _prepare_csv(path: Path) -> None:
-    from typicalcut.core.saving import prepare_folder, require_replaceable
-
-    # This also keeps a slip such as `--csv truth.png` from replacing an input.
-    if path.suffix.lower() != ".csv":
-        raise ValueError(f"the name after --csv must end in .csv, and {path} does not")
-    prepare_folder(path.parent)
-    require_replaceable(path)
-
-
 def _encode_csv(names: list[str], evaluation: Evaluation) -> bytes:
-    from typicalcut.cli.outputs import encode_rows, text_cell
+    from typicalcut.cli.cells import encode_rows, text_cell
 
     rows: list[list[object]] = [["file", "level", *evaluation.best_common.as_dict()]]
     for name, image in zip(names, evaluation.by_image, strict=True):

@@ -8,17 +8,20 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-# Every ending that a result can have. Names are reserved for all of them, so a picture's
-# name does not depend on the options.
+TABLE_ENDING = ".segments.csv"
+# The endings by which a file is known for a result.
 RESULT_ENDINGS = (
     *(
         f".{kind}.{suffix}"
         for kind in ("labels", "overlay", "boundaries", "mean-colors")
         for suffix in ("png", "tif")
     ),
-    ".segments.csv",
+    TABLE_ENDING,
     ".demo.png",
 )
+OUTLINE_ENDINGS = ROIS_ENDING, GEOJSON_ENDING = ".rois.zip", ".geojson"  # users' own may end so too
+# Names are reserved for every ending, so a picture's name does not depend on the options.
+ALL_ENDINGS = (*RESULT_ENDINGS, *OUTLINE_ENDINGS)
 
 TILED_ENDING = ".labels.ome.zarr"
 RECORDS_FOLDER = ".typicalcut"
@@ -60,7 +63,7 @@ def name_results(sources: Sequence[Source], folder: Path, protected: Iterable[Pa
         for name in itertools.chain([wish], (f"{wish}-{number}" for number in itertools.count(2))):
             base = folder / source.subfolder / name
             if _fold(base) not in taken and untouchable.isdisjoint(
-                file_identity(f"{base}{ending}") for ending in RESULT_ENDINGS
+                file_identity(f"{base}{ending}") for ending in ALL_ENDINGS
             ):
                 break
         taken.add(_fold(base))

@@ -1,14 +1,14 @@
 """Encoding the files that describe one segmentation."""
 
-import csv
-import io
-from collections.abc import Callable, Iterable, Sequence
+import base64
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+import simplejpeg
 
 import typicalcut
-from typicalcut.cli import console
+from typicalcut.cli.naming import GEOJSON_ENDING, ROIS_ENDING, TABLE_ENDING
 from typicalcut.core import drawing
 from typicalcut.core.image import Channels, Image, chosen_pixels, frames_of, per_frame, to_image
 from typicalcut.core.saving import held_back
@@ -16,6 +16,9 @@ from typicalcut.io.labels import PNG_MAX_LABEL
 from typicalcut.io.writing import PNG_MAX_SIDE, encode_png, encode_tiff
 from typicalcut.measuring.columns import measure_frames
 from typicalcut.measuring.tables import encode_table
+
+_THUMBNAIL_SIDES = 128, 288
+_THUMBNAIL_QUALITY = 70
 
 
 def encode_results(
@@ -26,15 +29,21 @@ def encode_results(
     boundaries: np.ndarray | None = None,
     mean_colors: bool = False,
     csv: bool = False,
+    rois: bool = False,
+    geojson: bool = False,
     confidence: np.ndarray | None = None,
+    workers: int = 1,
 ) -> dict[str, bytes]:
     """Return the labels, the overlay and whatever else is asked for, by their endings."""
     fits_png = len(image.shape) == 2 and max(image.shape) <= PNG_MAX_SIDE
     is_placed = bool(image.unit or image._geo_tags)  # which only a TIFF can say
     suffix = ".png" if fits_png and not is_placed and labels.max() <= PNG_MAX_LABEL else ".tif"
-    with held_back() as written:
-        typicalcut.write_labels(Path(f"labels{suffix}"), labels, image=image)
-    files = {f".{path}": data for path, data in written.items()}
+    wanted = {f".labels{suffix}": True, ROIS_ENDING: rois, GEOJSON_ENDING: geojson}
+    paths = {ending: Path(f"NAME{ending}") for ending in wanted if wanted[ending]}
+    with held_back(*paths.values()) as written:
+        for path in written:
+            typicalcut.write_labels(path, labels, image=image)
+    files = {ending: written[path] for ending, path in paths.items()}
     labels = np.ascontiguousarray(to_image(image, "labels", labels))
     frames = list(zip(frames_of(image), per_frame(image, labels), strict=True))
 
@@ -55,19 +64,16 @@ def encode_results(
     if mean_colors:
         add_picture("mean-colors", drawn(drawing.mean_colors))
     if csv:
-        table = measure_frames(labels, image, confidence=confidence)
-        files[".segments.csv"] = encode_table(table)
+        table = measure_frames(labels, image, confidence=confidence, workers=workers)
+        files[TABLE_ENDING] = encode_table(table)
     return files
 
 
-def text_cell(text: str) -> str:
-    """Keep a spreadsheet from running a name as a formula."""
-    is_risky = text.startswith(("\t", "\r", "\n")) or text.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{text}" if is_risky else text
-
-
-def encode_rows(rows: Iterable[Sequence[object]]) -> bytes:
-    """Encode a CSV file whose cells may hold any file's name."""
-    text = io.StringIO()
-    csv.writer(text).writerows(rows)
-    return console.with_bytes_spelled(text.getvalue()).encode(errors="backslashreplace")
+def encode_thumbnail(image: Image, labels: np.ndarray, channels: Channels | None = None) -> str:
+    """A small overlay as a JPEG in Base64, of the middle frame and slice."""
+    frames = frames_of(image)
+    middle = len(frames) // 2
+    own = per_frame(image, to_image(image, "labels", labels))[middle]
+    picture = drawing.preview(own, chosen_pixels(frames[middle], channels), _THUMBNAIL_SIDES)
+    jpeg = simplejpeg.encode_jpeg(picture, _THUMBNAIL_QUALITY, colorsubsampling="420")
+    return base64.b64encode(jpeg).decode()

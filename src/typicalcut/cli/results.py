@@ -7,14 +7,20 @@ the files and lists their predecessors too, so a run that dies leaves no file un
 import json
 import os
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import locket
 
 from typicalcut.cli import console
-from typicalcut.cli.naming import RECORDS_FOLDER, RESULT_ENDINGS, file_identity, with_ending
+from typicalcut.cli.naming import (
+    ALL_ENDINGS,
+    RECORDS_FOLDER,
+    TILED_ENDING,
+    file_identity,
+    with_ending,
+)
 from typicalcut.cli.summary import Findings
 from typicalcut.core.digests import digest, file_digest
 from typicalcut.core.saving import write_together
@@ -41,6 +47,7 @@ class _Record(NamedTuple):
     files: dict[str, str]  # each ending's digest
     outdated: dict[str, str]  # the same, of the files that these replace
     findings: Findings
+    thumbnail: str  # for the report: a JPEG in Base64, or nothing
 
 
 class Results:
@@ -49,11 +56,11 @@ class Results:
     def __init__(self, source: Path, base: Path) -> None:
         self._source, self._base = source, base
         self._records = base.parent / RECORDS_FOLDER
-        self._record_path = self._records / f"{base.name}.json"
+        self._record_path = _record_path(base)
 
     def current(self, origin: Origin, kinds: Sequence[str]) -> Outcome | None:
         """The results, if every kind is there from this `origin`. An edited file counts."""
-        record = self._read()
+        record = _read(self._record_path)
         if record is None or record.origin != origin:
             return None
         found = self._digests([*record.files, *record.outdated])
@@ -64,43 +71,46 @@ class Results:
             if found[ending] != record.files[ending]:
                 path = with_ending(self._base, ending)
                 console.say(f"{path} was edited, and is kept; delete it to have it made again")
-        files = [with_ending(self._base, at_hand[kind]) for kind in kinds]
+        files = [with_ending(self._base, ending) for ending in at_hand.values()]
         return Outcome(files, record.findings, skipped=True)
 
     def are_from(self, origin: Origin) -> bool:
-        record = self._read()
+        record = _read(self._record_path)
         return record is not None and record.origin == origin
 
     def other_source(self) -> Path | None:
         """Another picture, of the same name, from which an earlier run made these results."""
-        if record := self._read():
+        if record := _read(self._record_path):
             other = self._base.parent / record.source
             if file_identity(other) not in (None, file_identity(self._source)):
                 return other.resolve()
         return None
 
-    def save(self, origin: Origin, files: dict[str, bytes], findings: Findings) -> Outcome:
+    def save(
+        self, origin: Origin, files: dict[str, bytes], findings: Findings, thumbnail: str = ""
+    ) -> Outcome:
         """Replace the earlier results with `files`, by ending: all of them, or none."""
         digests = {ending: digest(data) for ending, data in files.items()}
         if not self._records.is_dir():
             self._base.parent.mkdir(parents=True, exist_ok=True)
             self._records.mkdir(exist_ok=True)
-        with locket.lock_file(self._records / "lock"):  # against threads and other runs
+        with locked(self._base.parent):
             kept, outdated = self._sort_earlier(origin, digests)
-            record = _Record(self._way_to_source(), origin, kept | digests, outdated, findings)
+            current = digests | {ending: kept[ending] for ending in sorted(kept.keys() - digests)}
+            record = _Record(self._way_to_source(), origin, current, outdated, findings, thumbnail)
             written = {with_ending(self._base, ending): data for ending, data in files.items()}
             # The staged names are fixed, so that resuming clears up after a run that was killed.
             everything = {self._record_path: json.dumps(record).encode(), **written}
             write_together(everything, self._records / self._base.name, durable=False)
             for ending in outdated.keys() - files.keys():
                 with_ending(self._base, ending).unlink(missing_ok=True)
-        return Outcome(list(written), findings)
+        return Outcome([with_ending(self._base, ending) for ending in current], findings)
 
     def _sort_earlier(
         self, origin: Origin, digests: dict[str, str]
     ) -> tuple[dict[str, str], dict[str, str]]:
         """Our files that still hold, and those that do not. Any other in the way is an error."""
-        record = self._read()
+        record = _read(self._record_path)
         recorded = [*record.files.items(), *record.outdated.items()] if record else []
         found = self._digests([*digests, *dict(recorded)])
         ours = {ending: value for ending, value in found.items() if (ending, value) in recorded}
@@ -132,18 +142,40 @@ class Results:
             return os.path.relpath(source, os.path.realpath(self._base.parent))
         return source
 
-    def _read(self) -> _Record | None:
-        with suppress(FileNotFoundError, ValueError):
-            match json.loads(self._record_path.read_bytes()):
-                case [
-                    str(source),
-                    [str(), str()] as origin,
-                    dict(files),
-                    dict(outdated),
-                    [int(), float() | None, float() | None] as findings,
-                ] if {*files, *outdated} <= set(RESULT_ENDINGS):
-                    return _Record(source, Origin(*origin), files, outdated, Findings(*findings))
-        return None
+
+def locked(folder: Path) -> AbstractContextManager[Any]:
+    """Keeps threads and other runs from writing results there. Its folder of records exists."""
+    return locket.lock_file(folder / RECORDS_FOLDER / "lock")
+
+
+def stored_thumbnail(labels: Path) -> str:
+    """Of the picture that has these labels."""
+    name = (
+        labels.name if labels.name.endswith(TILED_ENDING) else labels.name.rpartition(".labels.")[0]
+    )
+    record = _read(_record_path(labels.with_name(name)))
+    return record.thumbnail if record else ""
+
+
+def _record_path(base: Path) -> Path:
+    return base.parent / RECORDS_FOLDER / f"{base.name}.json"
+
+
+def _read(path: Path) -> _Record | None:
+    with suppress(FileNotFoundError, ValueError):
+        match json.loads(path.read_bytes()):
+            case [
+                str(source),
+                [str(), str()] as origin,
+                dict(files),
+                dict(outdated),
+                found,
+                *more,
+            ] if {*files, *outdated} <= set(ALL_ENDINGS):
+                thumbnail = str(more[0]) if more else ""  # Release 0.1.0 kept none.
+                findings = Findings.from_json(found)
+                return _Record(source, Origin(*origin), files, outdated, findings, thumbnail)
+    return None
 
 
 def name_taken(base: Path, other: Path) -> str:

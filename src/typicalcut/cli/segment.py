@@ -14,8 +14,9 @@ from typicalcut.core.wording import counted
 if TYPE_CHECKING:
     from typicalcut.cli.batch import Batch
     from typicalcut.cli.naming import Source
+    from typicalcut.cli.overview import Overview
     from typicalcut.cli.results import Outcome
-    from typicalcut.cli.summary import Findings
+    from typicalcut.cli.summary import Entry
 
 _METHODS = ("typical", "gbp", "mcmc", "regions", "exact", "normalized", "recursive", "minimum")
 
@@ -25,8 +26,8 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
         "segment",
         help="segment files and folders",
         description="Write NAME.labels.png and NAME.overlay.png for each picture, and summary.csv "
-        "for a batch. A stack or a calibrated picture has NAME.labels.tif. "
-        "Pictures whose results are up to date are skipped.",
+        "and report.html for a batch. A stack or a calibrated picture has "
+        "NAME.labels.tif. Pictures whose results are up to date are skipped.",
         epilog="The exit status is 1 if any picture failed. The others are still segmented.",
     )
     add = parser.add_argument
@@ -56,6 +57,13 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
         help="`typical` (the default); `gbp`, `mcmc`, `regions` or `exact` for the paper's "
         "typical cut with that inference; or `normalized`, `recursive` or `minimum` for the other "
         "cuts, which give two segments by default",
+    )
+    add(
+        "--diameter",
+        type=arguments.length,
+        metavar="PIXELS",
+        help="how wide the objects are, for `objects` or a model taught from it "
+        "(default: the model finds it)",
     )
     add(
         "--n-segments",
@@ -105,7 +113,15 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
     add = parser.add_argument_group("more results").add_argument
     add("--boundaries", action="store_true", help="draw each pixel's probability of a boundary")
     add("--mean-colors", action="store_true", help="draw each segment in its mean colour")
-    add("--csv", action="store_true", help="write a table with a row per segment")
+    add(
+        "--csv",
+        action="store_true",
+        help="measure each segment, in a table per picture and in objects.csv for all",
+    )
+    add("--rois", action="store_true", help="write outlines for ImageJ and Fiji, as NAME.rois.zip")
+    add(
+        "--geojson", action="store_true", help="write outlines for QuPath and QGIS, as NAME.geojson"
+    )
 
     add = parser.add_argument_group("images larger than memory").add_argument
     add("--tiled", action="store_true", help="read TIFFs in tiles, as Zarr always is")
@@ -117,8 +133,8 @@ def run(options: argparse.Namespace) -> int:
     from typicalcut.cli import tiled
     from typicalcut.cli.batch import Batch
     from typicalcut.cli.inputs import find_sources
+    from typicalcut.cli.overview import Overview
     from typicalcut.cli.segmenter import shared_arguments
-    from typicalcut.cli.summary import clear_summary, update_summary
     from typicalcut.core.saving import prepare_folder
 
     sources, problems = find_sources(options.inputs, options.mask, options.seeds)
@@ -135,9 +151,12 @@ def run(options: argparse.Namespace) -> int:
     shared = shared_arguments(options)
     prepare_folder(options.output)
 
+    overview = Overview(options.output)
     is_batch = len(sources) > 1 or sources[0].path not in options.inputs
     if is_batch:
-        clear_summary(options.output)  # If this run is killed, that one would pass for its own.
+        overview.clear()
+    elif overview.has_table():
+        options.csv = True  # so that objects.csv stays complete
     batch: Batch[Outcome] = Batch()
     try:
         _segment_in_memory(in_memory, options, shared, batch)
@@ -145,17 +164,15 @@ def run(options: argparse.Namespace) -> int:
     except (KeyboardInterrupt, OSError):
         if is_batch:
             with suppress(OSError):  # The disk may be full.
-                _report_batch(batch, sources, options.output)
+                _report_batch(batch, sources, options, overview, stopped=True)
         if is_batch or in_tiles:
             console.say("finished work is kept; the same command goes on from here")
         raise
 
     if is_batch:
-        _report_batch(batch, sources, options.output)
+        _report_batch(batch, sources, options, overview)
     else:
-        update_summary(options.output, _summary_rows(batch), batch.failures)
-        if batch.outcomes:
-            _report_one(*batch.outcomes.popitem())
+        _report_one(batch, sources[0], options, overview)
     return 1 if batch.failures or problems else 0
 
 
@@ -198,31 +215,52 @@ def _segment_in_tiles(
         batch.run_in_turn(jobs)
 
 
-def _report_batch(batch: Batch[Outcome], sources: list[Source], folder: Path) -> None:
-    from typicalcut.cli.summary import write_summary
-
+def _report_batch(
+    batch: Batch[Outcome],
+    sources: list[Source],
+    options: argparse.Namespace,
+    overview: Overview,
+    stopped: bool = False,
+) -> None:
     done, failures = batch.outcomes, batch.failures
-    left = [one.name for one in sources if one.name not in done and one.name not in failures]
     n_skipped = sum(outcome.skipped for outcome in done.values())
     total = counted(len(sources), "picture")
-    parts = [f"segmented {len(done) - n_skipped:,} of {total} into {folder}"]
+    parts = [f"segmented {len(done) - n_skipped:,} of {total} into {options.output}"]
     if n_skipped:
         parts.append(f"skipped {n_skipped:,} already up to date")
     if failures:
         parts.append(f"{len(failures):,} failed")
-    if left:
-        parts.append(f"{len(left):,} left")
-    rows = _summary_rows(batch)
-    summary = write_summary(folder, rows, failures | dict.fromkeys(left, "the run was stopped"))
-    console.report("; ".join(parts), f"summary: {summary}")
+    if n_left := len(sources) - len(done) - len(failures):
+        parts.append(f"{n_left:,} left")
+    entries = [_entry(batch, source, options.output) for source in sources]
+    written = overview.write(entries, csv=options.csv, stopped=stopped)
+    console.report("; ".join(parts), *_closing_lines(batch, written))
 
 
-def _summary_rows(batch: Batch[Outcome]) -> list[tuple[Path, Path, Findings]]:
-    return [(path, outcome.files[0], outcome.findings) for path, outcome in batch.outcomes.items()]
+def _report_one(
+    batch: Batch[Outcome], source: Source, options: argparse.Namespace, overview: Overview
+) -> None:
+    written = overview.update(_entry(batch, source, options.output), csv=options.csv)
+    if outcome := batch.outcomes.get(source.name):
+        heading = f"{source.name}: {counted(outcome.findings.segments, 'segment')}"
+        if outcome.skipped:
+            heading += "; skipped, already up to date"
+        files = (f"  {file}" for file in outcome.files)
+        console.report(heading, *files, *_closing_lines(batch, written))
 
 
-def _report_one(path: Path, outcome: Outcome) -> None:
-    heading = f"{path}: {counted(outcome.findings.segments, 'segment')}"
-    if outcome.skipped:
-        heading += "; skipped, already up to date"
-    console.report(heading, *(f"  {file}" for file in outcome.files))
+def _entry(batch: Batch[Outcome], source: Source, folder: Path) -> Entry:
+    from typicalcut.cli.summary import Entry
+
+    name = source.name
+    if (outcome := batch.outcomes.get(name)) is None:
+        return Entry(str(name), error=batch.failures.get(name, "the run was stopped"))
+    files = [file.relative_to(folder).as_posix() for file in outcome.files]
+    return Entry(str(name), files, outcome.findings)
+
+
+def _closing_lines(batch: Batch[Outcome], written: dict[str, Path]) -> list[str]:
+    from typicalcut.cli.summary import models_used
+
+    models = models_used(outcome.findings for outcome in batch.outcomes.values())
+    return [*([models] if models else []), *(f"{kind}: {path}" for kind, path in written.items())]

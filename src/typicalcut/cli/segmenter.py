@@ -14,9 +14,9 @@ import typicalcut
 from typicalcut._numba.threads import resolve_workers
 from typicalcut.cli import console
 from typicalcut.cli.naming import Source
-from typicalcut.cli.outputs import encode_results
+from typicalcut.cli.outputs import encode_results, encode_thumbnail
 from typicalcut.cli.results import Origin, Outcome, Results
-from typicalcut.cli.summary import Findings
+from typicalcut.cli.summary import Findings, Sizes
 from typicalcut.core.devices import require_device
 from typicalcut.core.digests import digest, file_digest, program_digest
 from typicalcut.core.image import Image
@@ -36,6 +36,7 @@ def shared_arguments(options: argparse.Namespace) -> dict[str, Any]:
     return {
         "model": None if options.model is None else as_model(options.model),
         "method": options.method,
+        "diameter": options.diameter,
         "n_segments": options.n_segments,
         "min_size": options.min_size,
         "device": options.device,
@@ -70,6 +71,8 @@ class Segmenter:
             "boundaries": options.boundaries,
             "mean-colors": options.mean_colors,
             "segments": options.csv,
+            "rois": options.rois,
+            "geojson": options.geojson,
         }
         self._kinds = ["labels", "overlay", *(kind for kind, wanted in extras.items() if wanted)]
         self._claims: list[tuple[Source, Path, Origin]] = []
@@ -91,8 +94,8 @@ class Segmenter:
         )
         if self._digest(source) != origin.picture:
             raise ValueError("it changed while it was being read")
-        files, findings = self._make_results(source.name, image)
-        outcome = results.save(origin, files, findings)
+        files, findings, thumbnail = self._make_results(source.name, image)
+        outcome = results.save(origin, files, findings, thumbnail)
         if ".overlay.png" in files and findings.segments > PNG_MAX_LABEL:
             console.say(f"{outcome.files[0]} is a TIFF, as PNG holds only {PNG_MAX_LABEL:,} labels")
         return outcome
@@ -113,7 +116,7 @@ class Segmenter:
         shared = self._shared_digest(source.path, (status.st_size, status.st_mtime_ns))
         return digest(shared, str(source.number))
 
-    def _make_results(self, name: Path, image: Image) -> tuple[dict[str, bytes], Findings]:
+    def _make_results(self, name: Path, image: Image) -> tuple[dict[str, bytes], Findings, str]:
         options = self._options
         is_large = math.prod(image.shape) > _MAX_PIXELS_SIDE_BY_SIDE
         arguments = dict(self._arguments)
@@ -121,12 +124,9 @@ class Segmenter:
             if arguments[aid] is not None:
                 arguments[aid] = lined_up(arguments[aid], getattr(options, aid), image)
         corrections = None if options.level is None else arguments.pop("seeds")
+        workers = self._workers if is_large else self._workers // self.threads
         with self._turn if is_large else nullcontext():
-            result = self._segment(
-                image,
-                workers=self._workers if is_large else self._workers // self.threads,
-                **arguments,
-            )
+            result = self._segment(image, workers=workers, **arguments)
             if options.level is not None:
                 result = result.cut(level=options.level, seeds=corrections)
         if not result.converged:
@@ -138,9 +138,14 @@ class Segmenter:
             boundaries=result.boundaries if options.boundaries else None,
             mean_colors=options.mean_colors,
             csv=options.csv,
+            rois=options.rois,
+            geojson=options.geojson,
             confidence=result.confidence,
+            workers=workers,
         )
-        return files, Findings.of(result.n_segments, result.confidence)
+        sizes = Sizes.of_labels(result.labels, image)
+        findings = Findings.of(result.n_segments, result.confidence, result.model, sizes)
+        return files, findings, encode_thumbnail(image, result.labels, options.channels)
 
 
 def _settings_digest(arguments: dict[str, Any]) -> str:

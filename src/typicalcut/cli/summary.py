@@ -1,112 +1,159 @@
-"""The table of a batch: a row per picture, with those to check by eye first."""
+"""What is known of each picture of a batch, and the table that says it."""
 
 import csv
 import io
-import itertools
 import math
-import os
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
-from pathlib import Path
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from typicalcut.cli.naming import RECORDS_FOLDER, file_identity
-from typicalcut.cli.outputs import encode_rows, text_cell
-from typicalcut.core.digests import digest, file_digest
-from typicalcut.core.saving import blamed_on, write_whole
+from typicalcut.cli.cells import encode_rows, text_cell
+from typicalcut.core.image import Image
+from typicalcut.core.labels import label_sizes
+from typicalcut.core.wording import counted
 
-_COLUMNS = ("file", "result", "segments", "mean_confidence", "lowest_confidence", "error")
+BINS_PER_DECADE = 10
+
+_COLUMNS = (
+    *("file", "result", "segments", "mean_confidence", "lowest_confidence", "error"),
+    *("expected_wrong", "model"),
+)
+
+
+class Sizes(NamedTuple):
+    """A histogram. Bin k has the sizes that are nearest to 10 ** (k / BINS_PER_DECADE)."""
+
+    unit: str  # such as "pixels" or "µm²"
+    first: int
+    counts: list[int]
+
+    @classmethod
+    def of_labels(cls, labels: np.ndarray, image: Image) -> Self | None:
+        flat = np.ascontiguousarray(labels, np.int32).ravel()
+        return cls.of(label_sizes(flat, int(flat.max()))[1:], image)
+
+    @classmethod
+    def of(cls, areas: np.ndarray, image: Image) -> Self | None:
+        """`areas` are in pixels."""
+        unit, each = "voxels" if "Z" in image.axes else "pixels", 1.0
+        if image.spacing and image.unit:
+            unit = image.unit.replace("u", "µ") + ("³" if "Z" in image.axes else "²")
+            each = math.prod(image.spacing)
+        bins = np.rint(np.log10(areas[areas > 0] * each) * BINS_PER_DECADE).astype(int)
+        if not len(bins):
+            return None
+        return cls(unit, int(bins.min()), np.bincount(bins - bins.min()).tolist())
 
 
 class Findings(NamedTuple):
-    """What the summary says of a picture that was segmented."""
+    """What the summary and the report say of a picture that was segmented."""
 
     segments: int
     mean_confidence: float | None
     lowest_confidence: float | None
+    model: str | None = None
+    sizes: Sizes | None = None
 
     @classmethod
-    def of(cls, segments: int, confidence: np.ndarray | None) -> Self:
+    def of(
+        cls,
+        segments: int,
+        confidence: np.ndarray | None,
+        model: str | None = None,
+        sizes: Sizes | None = None,
+    ) -> Self:
         if confidence is None or confidence.size == 0:
-            return cls(segments, None, None)
-        return cls(segments, float(confidence.mean(dtype=np.float64)), float(confidence.min()))
+            return cls(segments, None, None, model, sizes)
+        mean, lowest = float(confidence.mean(dtype=np.float64)), float(confidence.min())
+        return cls(segments, mean, lowest, model, sizes)
+
+    @classmethod
+    def from_json(cls, fields: object) -> Self:
+        match fields:
+            case [int(segments), float() | None as mean, float() | None as lowest, *more]:
+                match more:
+                    case []:  # as release 0.1.0 wrote them
+                        return cls(segments, mean, lowest)
+                    case [str() | None as model, None]:
+                        return cls(segments, mean, lowest, model)
+                    case [str() | None as model, [str(unit), int(first), list(counts)]]:
+                        return cls(segments, mean, lowest, model, Sizes(unit, first, counts))
+        raise ValueError("these are not findings")
+
+    @property
+    def expected_wrong(self) -> float | None:
+        """The sum of 1 - confidence."""
+        return None if self.mean_confidence is None else self.segments * (1 - self.mean_confidence)
 
 
-Done = Iterable[tuple[Path, Path, Findings]]  # each picture, its label file and its findings
+class Entry(NamedTuple):
+    """A picture of a batch, which has either findings or an error."""
+
+    name: str
+    files: Sequence[str] = ()  # within the output folder, with the labels first
+    findings: Findings | None = None
+    error: str = ""
+
+    def file(self, *endings: str) -> str | None:
+        return next((name for name in self.files if name.endswith(endings)), None)
 
 
-def clear_summary(folder: Path) -> Path:
-    """Delete an earlier batch's summary, and return a name that no table of the user's has."""
-    path = _own_summary(folder)
-    path.unlink(missing_ok=True)
-    return path
+def least_certain_first(entries: Iterable[Entry]) -> list[Entry]:
+    """Failures, and then by the share of objects that are expected to be wrong.
+
+    Their number would put a crowded, good picture before a blurred one with few objects.
+    """
+
+    def certainty(entry: Entry) -> list[float]:
+        if entry.findings is None:
+            return []
+        return [math.inf if value is None else value for value in entry.findings[1:3]]
+
+    return sorted(entries, key=certainty)
 
 
-def write_summary(folder: Path, done: Done, failures: Mapping[Path, str]) -> Path:
-    return _write(folder, _rows(folder, done, failures))
+def models_used(findings: Iterable[Findings]) -> str:
+    """Such as "model: photo", or nothing if no model ran."""
+    counts = Counter(found.model for found in findings if found.model)
+    if len(counts) < 2:
+        return "".join(f"model: {model}" for model in counts)
+    shares = (f"{model} ({counted(count, 'picture')})" for model, count in counts.most_common())
+    return f"models: {', '.join(shares)}"
 
 
-def update_summary(folder: Path, done: Done, failures: Mapping[Path, str]) -> None:
-    """Replace the rows that an earlier batch's summary has for these pictures."""
-    path = _own_summary(folder)
-    if not path.exists():
-        return
-    _, *rows = csv.reader(io.StringIO(path.read_bytes().decode(), newline=""))
-    updated = rows
-    for new in _rows(folder, done, failures):
-        updated = [[row[0], *new[1:]] if _same_picture(row, new) else row for row in updated]
-    if updated != rows:
-        _write(folder, updated)
+def encode_summary(entries: Iterable[Entry]) -> bytes:
+    def figure(value: float | None, decimals: int = 4) -> str:
+        return "" if value is None else f"{value:.{decimals}f}"
+
+    rows: list[Sequence[object]] = [_COLUMNS]
+    for name, files, found, error in least_certain_first(entries):
+        if found is None:
+            rows.append([text_cell(name), "", "", "", "", text_cell(error), "", ""])
+            continue
+        rows.append(
+            [
+                *(text_cell(name), text_cell(files[0]), found.segments),
+                *(figure(found.mean_confidence), figure(found.lowest_confidence), ""),
+                *(figure(found.expected_wrong, 2), text_cell(found.model or "")),
+            ]
+        )
+    return encode_rows(rows)
 
 
-def _same_picture(row: list[str], other: list[str]) -> bool:
-    """By its results too, since the earlier run may have been started in another folder."""
-    files = (file_identity(cells[0]) for cells in (row, other))
-    names = (cells[1].rpartition(".labels.")[0] for cells in (row, other))
-    return any(first and first == second for first, second in (files, names, (row[0], other[0])))
+def decode_summary(data: bytes) -> list[Entry]:
+    """As much as its first six columns say. Release 0.1.0 kept no other list of a batch."""
 
+    def text(cell: str) -> str:
+        return cell[1:] if text_cell(cell[1:]) == cell else cell
 
-def _own_summary(folder: Path) -> Path:
-    """The first name that is free, or has a summary of ours that nobody has edited."""
-    for number in itertools.count(1):
-        path = folder / ("summary.csv" if number == 1 else f"summary-{number}.csv")
-        with suppress(OSError):
-            if _seal_of(path).read_bytes() == file_digest(path).encode():
-                break
-        if not os.path.lexists(path):
-            break
-    return path
-
-
-def _rows(folder: Path, done: Done, failures: Mapping[Path, str]) -> list[list[str]]:
-    rows = [
-        [text_cell(str(picture)), "", "", "", "", text_cell(error)]
-        for picture, error in failures.items()
-    ]
-    for picture, labels, (segments, *confidences) in done:
-        names = str(picture), labels.relative_to(folder).as_posix()
-        figures = ("" if value is None else f"{value:.4f}" for value in confidences)
-        rows.append([*map(text_cell, names), str(segments), *figures, ""])
-    return rows
-
-
-def _write(folder: Path, rows: list[list[str]]) -> Path:
-    """Failures come first, and then the least certain."""
-    path, data = clear_summary(folder), encode_rows([_COLUMNS, *sorted(rows, key=_certainty)])
-    with blamed_on(path):
-        _seal_of(path).parent.mkdir(exist_ok=True)
-        write_whole(_seal_of(path), digest(data).encode(), durable=False)
-    write_whole(path, data, durable=False)
-    return path
-
-
-def _seal_of(summary: Path) -> Path:
-    """The file that holds its digest, which tells whether the user has edited it."""
-    return summary.parent / RECORDS_FOLDER / f"{summary.name}.digest"
-
-
-def _certainty(row: list[str]) -> list[float]:
-    *_, mean, lowest, error = row
-    return [not error, float(mean or math.inf), float(lowest or math.inf)]
+    _, *rows = csv.reader(io.StringIO(data.decode(), newline=""))
+    entries = []
+    for name, labels, segments, *figures, error in (row[:6] for row in rows):
+        if error:
+            entries.append(Entry(text(name), error=text(error)))
+        else:
+            mean, lowest = (float(figure) if figure else None for figure in figures)
+            entries.append(Entry(text(name), [text(labels)], Findings(int(segments), mean, lowest)))
+    return entries

@@ -20,6 +20,20 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:_DIGEST_LENGTH]
 
 
+class RunningDigest:
+    """The `file_digest` of a file that is still being written."""
+
+    def __init__(self) -> None:
+        self._hash = hashlib.sha256()
+
+    def passed(self, chunk: bytes) -> bytes:
+        self._hash.update(chunk)
+        return chunk
+
+    def value(self) -> str:
+        return self._hash.hexdigest()[:_DIGEST_LENGTH]
+
+
 @cache
 def program_digest() -> str:
     """Code and built-in models can change while the version number stays."""

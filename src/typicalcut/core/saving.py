@@ -16,7 +16,7 @@ _held: ContextVar[dict[Path, bytes] | None] = ContextVar("held", default=None)
 
 def write_whole(path: Path, data: Data, *, durable: bool = True) -> None:
     """Write a file so that a failure, or if `durable` a power cut, leaves what was there before."""
-    if (held := _held.get()) is not None:
+    if (held := _held.get()) is not None and path in held:
         held[path] = b"".join(_chunks(data))
         return
     with blamed_on(path):
@@ -57,9 +57,12 @@ def _stage(part: Path, data: Data, earlier: Path, durable: bool) -> None:
 
 
 @contextmanager
-def held_back() -> Iterator[dict[Path, bytes]]:
-    """Collect what this thread gives to `write_whole`, so that it can be written with more."""
-    files: dict[Path, bytes] = {}
+def held_back(*paths: Path) -> Iterator[dict[Path, bytes]]:
+    """Collect what this thread writes to `paths`, so that it can be written with more.
+
+    Other files, such as a kernel that was compiled meanwhile, go to disk as ever.
+    """
+    files = dict.fromkeys(paths, b"")
     token = _held.set(files)
     try:
         yield files
