@@ -111,7 +111,7 @@ def assert_readable(picture, labels):
 
 @pytest.mark.parametrize("offset", [20, 400, 30_000])
 @pytest.mark.parametrize("dtype", [np.uint16, np.int32, np.float32])
-@pytest.mark.parametrize("fault", ["none", "hot pixels", "debris", "fill"])
+@pytest.mark.parametrize("fault", ["none", "hot pixels", "debris", "fill", "margin"])
 def test_dim_images_are_readable(offset, dtype, fault):
     image, labels = dim_field(offset=offset)
     image = image.astype(dtype)
@@ -122,6 +122,8 @@ def test_dim_images_are_readable(offset, dtype, fault):
         image[:20, :40] -= 99
     elif fault == "fill":
         image[:, :120] = 0 if dtype == np.uint16 else -9999
+    elif fault == "margin":
+        image[:, :5] = max(offset - 200, 0)
     assert_readable(to_rgb(image, labels)[:, 120:], labels[:, 120:])
 
 
@@ -131,6 +133,11 @@ def test_each_channel_is_readable_and_an_empty_one_stays_dark():
     assert_readable(picture[..., 0], labels)
     assert_readable(picture[..., 1], labels)
     assert np.median(picture[..., 2]) < 70
+
+
+def test_noise_below_one_count_stays_dark():
+    image = (np.random.default_rng(0).random((50, 50)) < 0.2).astype(np.uint16) + 100
+    assert to_rgb(image, np.ones(image.shape, int)).max() < 20
 
 
 def test_a_dim_8_bit_picture_is_brightened_but_keeps_its_mean_colours():

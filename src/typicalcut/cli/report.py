@@ -154,7 +154,9 @@ def _histogram(bins: Counter[int]) -> Iterator[str]:
             f' height="{height:.1f}"><title>{count:,} from {low} to {high}</title></rect>'
         )
     decades = range(shown.start // BINS_PER_DECADE, shown.stop // BINS_PER_DECADE + 1)
-    for decade, digit in itertools.product(decades, (1, 2, 5) if len(decades) < 5 else (1,)):
+    for decade, digit in itertools.product(
+        decades, (1, 2, 5) if len(shown) <= 3 * BINS_PER_DECADE else (1,)
+    ):
         place = (decade + math.log10(digit)) * BINS_PER_DECADE
         if shown.start <= place <= shown[-1]:
             x, size = f"{x_of(place):.1f}", _figure(digit * 10.0**decade)

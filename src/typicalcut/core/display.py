@@ -4,12 +4,12 @@ import numpy as np
 
 from typicalcut.core.pixels import ByteScale, measure_byte_scale
 
-_SAMPLES = 2**14
+_GLANCE, _FEWEST_SAMPLES, _MOST_SAMPLES = 2**10, 2**12, 2**15
 _GOLDEN = (5**0.5 - 1) / 2
 _CLIPPED = 0.003  # the share of pixels beyond black, and beyond white
 _DIM = 128  # An 8-bit picture whose highlights are below this is brightened.
 _FENCE = 6  # Values this many times the usual contrast away are hot pixels, debris or fill.
-_LEAST_RANGE = 12  # times the noise, so that an empty channel stays dark
+_LEAST_RANGE = 16  # times the noise, so that an empty channel stays dark
 _FEWEST_FOR_NOISE = 64
 
 
@@ -28,10 +28,10 @@ def to_rgb(image: np.ndarray, labels: np.ndarray, *, brighten: bool = True) -> n
 
 def _shown(channels: np.ndarray, labels: np.ndarray, brighten: bool) -> np.ndarray:
     if channels.dtype == np.uint8:  # Most are photographs, which need only a glance.
-        glance = channels[_sample(labels.shape, _SAMPLES // 16)]
+        glance = channels[_sample(labels.shape, _GLANCE)]
         if not brighten or np.mean(glance >= _DIM) > 10 * _CLIPPED:
             return channels
-    places = _sample(labels.shape, _SAMPLES)
+    places = _sample(labels.shape, min(max(labels.size // 32, _FEWEST_SAMPLES), _MOST_SAMPLES))
     beside = channels[(*places[:-1], np.maximum(places[-1] - 1, 0))]
     values, owners = channels[places], labels[places]
     usual = [_is_usual(own.astype(np.float64), owners) for own in values.T]
@@ -79,7 +79,9 @@ def _is_usual(values: np.ndarray, owners: np.ndarray) -> np.ndarray:
     low, high = float(min(quartiles)), float(max(quartiles))
     # Without contrast, as in a drawing, the value itself gives the scale.
     reach = _FENCE * (high - low or abs(high) or np.inf)
-    return finite & (values >= low - reach) & (values <= high + reach)
+    # Where nothing else is unlabelled, the extreme was no fill but a clean background.
+    kept = data if (data & (owners == 0)).any() else finite
+    return kept & (values >= low - reach) & (values <= high + reach)
 
 
 def _limits(values: np.ndarray, beside: np.ndarray, owners: np.ndarray) -> tuple[float, float]:
@@ -89,14 +91,15 @@ def _limits(values: np.ndarray, beside: np.ndarray, owners: np.ndarray) -> tuple
     groups = [np.sort(group) for group in (values, values[owners != 0]) if len(group)]
     low = min(group[int(_CLIPPED * len(group))] for group in groups)
     high = max(group[-1 - int(_CLIPPED * len(group))] for group in groups)
-    if low == high:  # grey, unless it is 0
-        return low - abs(low), high + (abs(high) or 1)
     steps = np.abs(values - beside)
     steps = steps[np.isfinite(steps)]
     if len(steps) >= _FEWEST_FOR_NOISE:
-        deviation = np.median(steps) * 1.05  # of Gaussian noise with such steps
-        high = max(high, low + _LEAST_RANGE * deviation)
-    return low, high
+        noise, upper = np.quantile(steps, [0.5, 0.9], method="lower")
+        if beside.dtype.kind in "iu":  # Noise below one count still shows as steps of one.
+            noise = max(noise, min(upper, 1))
+        high = max(high, low + _LEAST_RANGE * noise)
+    # One value alone is grey, unless it is 0.
+    return (low, high) if low < high else (low - abs(low), high + (abs(high) or 1))
 
 
 def _white_of_8_bits(values: np.ndarray) -> float | None:
