@@ -20,7 +20,8 @@ def is_wanted(path: Path, options: argparse.Namespace) -> bool:
 
 def check_options(options: argparse.Namespace) -> None:
     require("large", "dask", "distributed", "zarr")
-    for name in ("mask", "seeds", "level", "device", "boundaries", "mean_colors", "csv"):
+    results = "boundaries", "mean_colors", "csv", "rois", "geojson"
+    for name in ("mask", "seeds", "level", "device", *results):
         if (value := getattr(options, name)) is not False and value not in (None, "cpu"):
             raise ValueError(f"--{name.replace('_', '-')} cannot be used on an image in tiles")
 
