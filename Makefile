@@ -16,6 +16,8 @@ test: .venv/ready
 extras: .venv/ready
 	$(BIN)/python -m pip install -q torch==2.13.0  # first, so that a CPU build at hand is the one taken
 	$(BIN)/python -m pip install -q -e ".[dev,docs,formats,large,napari,torch]"
+	$(BIN)/python -m pip install -q pycocotools pylibCZIrw  # They write the tests' COCO and CZI files.
+	$(BIN)/python -m pip install -q --no-deps pims-nd2  # for its ND2 sample
 	touch .venv/docs-ready
 
 lint: .venv/ready

@@ -25,6 +25,15 @@ SEGMENT = ["-m", "typicalcut", "segment", "photo.tif", "-o", "results", "--redo"
 
 # What a user of each extra does first. Without the extra, each must say how to get it.
 JOBS = {
+    "formats": [
+        "-c",
+        "import importlib.util, pathlib, typicalcut\n"
+        "pathlib.Path('a.h5').write_bytes(b'\\x89HDF')\n"
+        "if importlib.util.find_spec('h5py'):\n"
+        "    import czifile, h5py, liffile, nd2, rasterio\n"
+        "    with h5py.File('a.h5', 'w') as file: file['raw'] = [[1, 2], [3, 4]]\n"
+        "typicalcut.open_image('a.h5')",
+    ],
     "large": [*SEGMENT, "--tiled"],
     "napari": [
         "-c",

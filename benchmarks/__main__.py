@@ -14,6 +14,7 @@ SUITES = [
     "command",
     "scoring",
     "tables",
+    "exchange",
     "volumes",
     "accuracy",
     "large",

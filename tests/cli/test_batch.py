@@ -364,12 +364,12 @@ def test_a_drive_without_inode_numbers(seen, monkeypatch):
 
 
 def test_pictures_that_are_not_read_are_named(seen, capsys):
-    for name in ("d.HEIC", "deep/e.avif", "f.czi", "notes.txt", ".g.heic"):
+    for name in ("d.HEIC", "deep/e.avif", "f.dm3", "notes.txt", ".g.heic"):
         Path("in", name).touch()
     redone(seen)
     lines = capsys.readouterr().err.splitlines()
     assert [line.rpartition(" ")[2] for line in lines] == [
-        "in/f.czi",
+        "in/f.dm3",
         "in/d.HEIC",
         "in/deep/e.avif",
     ]

@@ -27,8 +27,8 @@ def save(names, pixels=LABELS == 1):
     save_as(names, pixels)
 
 
-def pairs(first="a", second="b"):
-    found = pair_files(Path(first), Path(second))
+def pairs(first="a", second="b", **options):
+    found = pair_files(Path(first), Path(second), **options)
     return "; ".join(" ".join(path.as_posix() for path in [one, *more]) for one, more in found)
 
 
@@ -75,7 +75,6 @@ def test_a_bad_mask_is_named(here, name, pixels, message):
         ("a/x.png b/X_masks/p.png", "a b", "a/x.png b/X_masks"),
         ("a/x.png b/ann/x/p.png b/bo/x.png", "a b", "a/x.png b/bo/x.png b/ann/x"),
         ("a/x.png b/x/x.png", "a b", "a/x.png b/x/x.png"),
-        ("a/1.png a/2.png b/1/1.png b/1/2.png b/2/1.png", "a b", "a/1.png b/1; a/2.png b/2"),
         ("a/1.png b/1/1.png b/1/2.png b/2/1.png", "a/1.png b", "a/1.png b/1"),
         ("x.png b/x/p.png", "x.png b/x", "x.png b/x"),
         ("x.png b/x/masks/p.png", "x.png b/x/masks", "x.png b/x/masks"),
@@ -90,13 +89,12 @@ def test_folders_pair_by_name(here, names, given, expected):
     assert pairs(*given.split()) == expected
 
 
-def test_numbered_people_are_not_taken_for_masks(here):
-    names = "a/1.png a/2.png b/1/1.png b/1/2.png b/2/1.png b/2/2.png"
-    save(names, LABELS)
-    assert pairs() == "a/1.png b/1/1.png b/2/1.png; a/2.png b/1/2.png b/2/2.png"
-    save(names)
-    with pytest.raises(ValueError, match="masks of one picture, or one person's labels"):
+def test_a_pattern_tells_numbered_people_from_masks(here):
+    save("a/1.png a/2.png b/1/1.png b/1/2.png b/2/1.png")
+    with pytest.raises(ValueError, match=r"masks of one picture, or one person's labels.*--pair"):
         pairs()
+    assert pairs(pattern="{name}") == "a/1.png b/1; a/2.png b/2"
+    assert pairs(pattern="*/{name}.png") == "a/1.png b/1/1.png b/2/1.png; a/2.png b/1/2.png"
 
 
 def test_evaluate_with_masks_and_with_a_picture_without_objects(here, capsys):

@@ -83,6 +83,15 @@ def add_reading(add: Callable[..., object]) -> None:
     )
 
 
+def add_pairing(add: Callable[..., object]) -> None:
+    add(
+        "--pair",
+        metavar="PATTERN",
+        help="what the label files are called, such as `{name}_masks.png` or `*/{name}.zip`; "
+        "or both sides, such as `t{name}.tif=seg{name}.tif` (default: the usual names)",
+    )
+
+
 def add_workers(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--workers",

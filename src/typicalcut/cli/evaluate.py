@@ -31,6 +31,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
     add = parser.add_argument
     add("results", type=Path, metavar="RESULTS", help="a label file, or a folder of them")
     add("truth", type=Path, metavar="TRUTH", help="the true labels: a file or a folder")
+    arguments.add_pairing(add)
     add("--background", type=int, metavar="LABEL", help='the label that means "no object"')
     add("--ignore", type=int, metavar="LABEL", help='the true label that means "not labelled"')
     add(
@@ -71,7 +72,9 @@ def run(options: argparse.Namespace) -> int:
             "--levels, --spacing, --axes and --channels need --segment, "
             "and pictures in place of results"
         )
-    pairs = pair_files(options.results, options.truth, results=not options.segment)
+    pairs = pair_files(
+        options.results, options.truth, results=not options.segment, pattern=options.pair
+    )
     if options.csv:
         prepare_csv(options.csv, "--csv")
     judge = _Judge(options, len(pairs))

@@ -16,8 +16,8 @@ _UNREAD_SUFFIXES = {
     for suffixes in (
         "avif heic heif hif jxl jxr j2k jpx exr hdr tga psd xcf pcx apng ecw sid",
         "arw cr2 cr3 dng nef orf raf rw2",  # cameras
-        "bif czi dm3 dm4 dv emd ims lif mrc mrxs nd2 ndpi oib oif oir scn vsi zvi",  # microscopes
-        "dcm fits h5 hdf5 mha nii nrrd",
+        "bif dm3 dm4 dv emd ims mrc mrxs ndpi oib oif oir scn vsi zvi",  # microscopes
+        "dcm fits mha nii nrrd",
     )
     for suffix in suffixes.split()
 }

@@ -33,7 +33,13 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
     )
     add = parser.add_argument
     add("images", type=Path, metavar="IMAGES", help="a picture, or a folder of them")
-    add("labels", type=Path, metavar="LABELS", help="their label files, or folders of masks")
+    add(
+        "labels",
+        type=Path,
+        metavar="LABELS",
+        help="their label files, outlines, or folders of masks",
+    )
+    arguments.add_pairing(add)
     add("-o", "--output", required=True, type=Path, metavar="FILE", help="the model, as JSON")
     add(
         "--background",
@@ -98,7 +104,7 @@ def run(options: argparse.Namespace) -> int:
     from typicalcut.core.checks import label_options
 
     label_options(None if options.background == "auto" else options.background, options.ignore)
-    pairs = pair_files(options.images, options.labels)
+    pairs = pair_files(options.images, options.labels, pattern=options.pair)
     _prepare_output(options.output, [path for image, labels in pairs for path in (image, *labels)])
     images, labels = [], []
     with console.progress(len(pairs)) as advance:

@@ -22,6 +22,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
     add = parser.add_argument
     add("images", type=Path, metavar="IMAGES", help="a picture, or a folder of them")
     add("labels", type=Path, metavar="LABELS", help="its labels, or a folder of labels or results")
+    arguments.add_pairing(add)
     add(
         "-o",
         "--output",
@@ -48,7 +49,7 @@ def run(options: argparse.Namespace) -> int:
     from typicalcut.cli.pairing import pair_files
     from typicalcut.core.saving import write_whole
 
-    pairs = pair_files(options.images, options.labels)
+    pairs = pair_files(options.images, options.labels, pattern=options.pair)
     if options.output:
         cells.prepare_csv(options.output, "-o")
     workers = resolve_workers(options.workers)

@@ -2,8 +2,6 @@
 
 import errno
 import os
-import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from pathlib import Path
@@ -11,39 +9,46 @@ from pathlib import Path
 import numpy as np
 
 from typicalcut.cli import console
+from typicalcut.cli import label_names as names
 from typicalcut.cli.inputs import name_unread
+from typicalcut.cli.label_names import Kind, Pattern
 from typicalcut.cli.naming import RESULT_ENDINGS, file_identity
 from typicalcut.core.image import Image, to_caller, to_image
-from typicalcut.core.wording import size_of
-from typicalcut.io.labels import LABEL_SUFFIXES, read_labellings
-from typicalcut.io.masks import MASKS_SUBFOLDER, list_masks, read_object
+from typicalcut.core.wording import counted, size_of
+from typicalcut.io.images import outer_file
+from typicalcut.io.labels import LABEL_SUFFIXES, OUTLINE_SUFFIXES, read_labellings
+from typicalcut.io.masks import MASKS_SUBFOLDER, list_masks
+from typicalcut.io.names import picture_name, without_endings
 
-_OUR_LABELS = tuple(ending for ending in RESULT_ENDINGS if ending.startswith(".labels."))
-_LABEL_TAG = re.compile(r"[-_. ](masks?|labels?|gt|(ground_?)?truth|seg(mentation)?|annotations?)$")
-_OTHER_TAG = re.compile(r"[-_. ](img|image|raw|pred(iction)?|result)$")
 _MAX_PROBLEMS_SHOWN = 10
+
+Pairs = list[tuple[Path, list[Path]]]
 
 
 def pair_files(
-    first: Path, second: Path, *, results: bool = False
-) -> list[tuple[Path, list[Path]]]:
+    first: Path, second: Path, *, results: bool = False, pattern: str | None = None
+) -> Pairs:
     """Return each file of `first` with its label files in `second`, one per person.
 
-    A folder with one mask per object stands in for a label file.
+    A folder with one mask per object stands in for a label file, and a COCO file for a folder.
     Where a picture and its result lie side by side in `first`, `results` says which is meant.
     Raises a ValueError that lists the files whose partner is missing or in doubt.
     """
     for path in (first, second):
-        if not path.exists():
+        if not outer_file(path).exists():
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
     if not second.is_dir():
-        if first.is_dir():
-            raise ValueError(f"{first} is a folder, so {second} must be a folder too")
-        return [(first, [second])]
+        if pattern:
+            raise ValueError(f"--pair looks in a folder, and {second} is a file")
+        return _in_coco(first, second, results) if first.is_dir() else [(first, [second])]
 
-    subjects, label_files = _list_both(first, second, results)
-    finder = _Finder(subjects, first, second)
-    partners: dict[Path, list[Path]] = {subject: [] for subject in subjects}
+    if pattern:
+        finder, label_files = _list_by_pattern(first, second, results, *names.parse_pair(pattern))
+    else:
+        finder, label_files = _list_by_custom(first, second, results)
+    if not finder.subjects:
+        raise ValueError(f"{first}: no {'results' if results else 'pictures'} in this folder")
+    partners: dict[Path, list[Path]] = {subject: [] for subject in finder.subjects}
     problems = []
     for path in label_files:
         owners = finder.owners(path)
@@ -59,7 +64,7 @@ def pair_files(
         elif len({path.parent for path in paths}) < len(paths):
             problems.append(
                 f"{subject}: its labels could be {_either(paths)}; "
-                "keep one, or give each person a folder"
+                "say which with --pair, or give each person a folder"
             )
     _raise_if_any(problems)
     if shared := next((paths for paths in partners.values() if len(paths) > 1), None):
@@ -90,28 +95,46 @@ def read_partners(paths: Sequence[Path], subject: Path, image: Image) -> list[np
 class _Finder:
     """Finds the pictures or results that a label file may belong to."""
 
-    def __init__(self, subjects: Sequence[Path], first: Path, second: Path) -> None:
-        self._top, self._labels_top = first if first.is_dir() else first.parent, second
+    def __init__(
+        self,
+        subjects: Sequence[Path],
+        first: Path,
+        second: Path,
+        subject_pattern: Pattern | None = None,
+        label_pattern: Pattern | None = None,
+    ) -> None:
+        self.subjects, self._top, self._pattern = subjects, second, label_pattern
         self._by_name: dict[str, list[Path]] = defaultdict(list)
         self._by_bare_name: dict[str, list[Path]] = defaultdict(list)
+        self._places = {}
         for subject in subjects:
-            self._by_name[_name(subject)].append(subject)
-            self._by_bare_name[_bare(_name(subject))].append(subject)
+            name, self._places[subject] = _split(subject, _top_of(first), subject_pattern)
+            self._by_name[name].append(subject)
+            self._by_bare_name[names.bare(name)].append(subject)
 
     def owners(self, labels: Path) -> list[Path]:
         """The best fits for a label file, or for a folder of masks."""
-        place = labels.relative_to(self._labels_top).parent.parts
-        name = _name(labels)
-        if labels.is_dir():  # Its name has no extension, whatever dots it holds.
-            name = _folded(labels.name if labels != self._labels_top else _own_name(labels))
-        bare = _bare(name)
+        name, place = _split(labels, self._top, self._pattern)
+        bare = name if self._pattern else names.bare(name)
         for namesakes in (self._by_name[name], self._by_name[bare], self._by_bare_name[bare]):
-            fits = {
-                path: _fit(path.parent.relative_to(self._top).parts, place) for path in namesakes
-            }
+            fits = {path: _fit(self._places[path], place) for path in namesakes}
             if best := max(fits.values(), default=0):
                 return [path for path, fit in fits.items() if fit == best]
         return []
+
+
+def _split(path: Path, top: Path, pattern: Pattern | None) -> tuple[str, tuple[str, ...]]:
+    """The name that it shares with its partner, and the sub-folders that it lies in."""
+    if pattern and (found := pattern.split(path, top)):
+        return without_endings(found[0]), found[1]
+    place = path.relative_to(top).parent.parts
+    if path.is_dir():  # Its name has no extension, whatever dots it holds.
+        return without_endings(path.name if path != top else _own_name(path)), place
+    return picture_name(path), place
+
+
+def _top_of(path: Path) -> Path:
+    return path if path.is_dir() else path.parent
 
 
 def _fit(one: tuple[str, ...], other: tuple[str, ...]) -> float:
@@ -122,27 +145,91 @@ def _fit(one: tuple[str, ...], other: tuple[str, ...]) -> float:
     return (1 + len(short)) / (1 + len(long))
 
 
-def _list_both(first: Path, second: Path, results: bool) -> tuple[list[Path], list[Path]]:
-    identity = file_identity(first)
-    is_one_folder = identity == file_identity(second)
-    label_files, leaves = _search(second, skip=identity)
+def _in_coco(first: Path, second: Path, results: bool) -> Pairs:
+    from typicalcut.io.outlines.reading import read_coco
+
+    coco = read_coco(second) if second.suffix.lower() == ".json" else None
+    if coco is None:
+        raise ValueError(f"{first} is a folder, so {second} must be a folder too, or a COCO file")
+    subjects, problems = _one_of_each(_pictures(_search(first, None)[0]), results), []
+    if not subjects:
+        raise ValueError(f"{first}: no {'results' if results else 'pictures'} in this folder")
+    for subject in subjects:
+        try:
+            coco.entry(subject)
+        except ValueError as error:
+            problems.append(f"{second}: {error}")
+    _raise_if_any(problems)
+    if (more := len(coco.entries) - len(subjects)) > 0:
+        console.say(f"{second} lists {counted(more, 'more picture')} than {first} has")
+    return [(subject, [second]) for subject in subjects]
+
+
+def _list_by_pattern(
+    first: Path, second: Path, results: bool, subject_pattern: Pattern | None, pattern: Pattern
+) -> tuple[_Finder, list[Path]]:
+    files, leaves = _search(second, skip=file_identity(first) if first.is_dir() else None)
+    label_files = [path for path in [*files, *leaves] if pattern.split(path, second)]
+    # A bare {name} fits anything, and means a folder of masks where there are any.
+    if folders := [path for path in label_files if path in leaves]:
+        label_files = folders
+    if not label_files:
+        raise ValueError(f"{second}: nothing in this folder is named like {pattern.text}")
     subjects = _search(first, skip=file_identity(second))[0] if first.is_dir() else [first]
+    if subject_pattern:
+        subjects = [path for path in subjects if subject_pattern.split(path, _top_of(first))]
+    elif file_identity(first) == file_identity(second):
+        labels = {first / path.relative_to(second) for path in label_files}
+        subjects = [path for path in _outside(subjects, labels) if path not in labels]
+        subjects = [path for path in subjects if not _is_labels(path, results)]
+    subjects = _one_of_each(_pictures(subjects), results)
+    finder = _Finder(subjects, first, second, subject_pattern, pattern)
+    # {name}_masks.png also fits a_cp_masks.png, which is just another kind of labels for a.
+    usual = _Finder(subjects, first, second)
+    return finder, [path for path in label_files if finder.owners(path) or not usual.owners(path)]
+
+
+def _list_by_custom(first: Path, second: Path, results: bool) -> tuple[_Finder, list[Path]]:
+    identity = file_identity(first)
+    label_files, leaves = _search(second, skip=identity)
+    subjects = _pictures(_search(first, file_identity(second))[0]) if first.is_dir() else [first]
 
     if folders := _mask_folders(leaves, subjects, first, second):
         # Beside its masks, such a folder may hold the picture, which is no label file.
         label_files = _outside(label_files, set(folders.values())) if first.is_dir() else []
         subjects = [path for path in subjects if path.parent not in folders]
-    if is_one_folder:
+    if identity == file_identity(second):
         # In one folder, only the tag tells labels from pictures.
-        label_files = [path for path in label_files if _is_tagged(path)]
-        subjects = [path for path in subjects if not _is_tagged(path)]
-    label_files += folders.values()
-    subjects = _one_of_each(subjects, results)
-    if not subjects:
-        raise ValueError(f"{first}: no {'results' if results else 'pictures'} in this folder")
-    if not label_files:
-        raise ValueError(f"{second}: no label files in this folder")
-    return subjects, label_files
+        label_files = [path for path in label_files if _is_labels(path, results)]
+        subjects = [path for path in subjects if not _is_labels(path, results)]
+    finder = _Finder(_one_of_each(subjects, results), first, second)
+    chosen = _of_the_first_kind(label_files, finder) + list(folders.values())
+    if finder.subjects and not chosen:
+        others = [path for path in label_files if path.suffix.lower() == ".json"]
+        hint = f"; if {others[0]} is a COCO file, name it in place of the folder" if others else ""
+        raise ValueError(f"{second}: no label files in this folder{hint}")
+    return finder, chosen
+
+
+def _of_the_first_kind(paths: list[Path], finder: _Finder) -> list[Path]:
+    """Programs save the same labels in several ways, and their guesses beside the truth."""
+    kinds = {path: names.kind_of(path) for path in paths}
+    rivals = defaultdict(list)
+    for path in paths:
+        owners = finder.owners(path)
+        if owners or kinds[path] != Kind.OUTLINES:  # Any other zip or JSON is no labels.
+            rivals[path.parent, *(owners or [path])].append(path)
+    kept = []
+    beaten: dict[Kind, tuple[Path, Path]] = {}
+    for group in rivals.values():
+        best = min(group, key=kinds.__getitem__)
+        kept += [path for path in group if kinds[path] == kinds[best]]
+        beaten |= {kinds[path]: (best, path) for path in group if kinds[path] > kinds[best]}
+    beaten.pop(Kind.PICKLE, None)
+    for best, path in beaten.values():
+        console.say(f"taking {best} and not {path.name}; --pair can say otherwise")
+    # What is passed over once is so throughout, or a guess would stand in for missing truth.
+    return [path for path in kept if kinds[path] not in beaten]
 
 
 def _mask_folders(
@@ -151,39 +238,25 @@ def _mask_folders(
     """Find where masks lie, each place with its folder that is named like a picture."""
     finder = _Finder(subjects, first, second)
     folders = {}
-    for leaf, files in leaves.items():
+    for leaf, found in leaves.items():
         is_inner = leaf.name == MASKS_SUBFOLDER and leaf != second
         folder = leaf.parent if is_inner else leaf
-        if folder == second and first.is_dir():
+        files = [file for file in found if file.suffix.lower() not in OUTLINE_SUFFIXES]
+        if (folder == second and first.is_dir()) or (found and not files):
             continue
         owners = [owner for owner in finder.owners(folder) if owner.parent != leaf]
         # NAME/NAME.png is an ordinary label file.
         if owners and not (files and all(finder.owners(file) == owners for file in files)):
             folders[leaf] = folder
 
-    pictures = [path for path in subjects if path.parent not in folders]
-    finder = _Finder(pictures, first, second)
-    plain = [leaf for leaf, folder in folders.items() if leaf == folder]
-    files = [file for leaf in plain for file in leaves[leaf]]
-    if not files or not all(map(finder.owners, files)):
-        return folders
-    # Where all names are numbers, 1/2.png may be an object of picture 1, or person 1's labels.
-    if not all(map(_is_one_object, files)):
-        return {leaf: folder for leaf, folder in folders.items() if leaf != folder}
-    if all(len(leaves[leaf]) == len(pictures) for leaf in plain):
+    finder = _Finder([path for path in subjects if path.parent not in folders], first, second)
+    files = [file for leaf, folder in folders.items() if leaf == folder for file in leaves[leaf]]
+    if files and all(map(finder.owners, files)):
         raise ValueError(
-            f"{plain[0]} could hold the masks of one picture, or one person's labels; move masks "
-            f"into {plain[0] / MASKS_SUBFOLDER}, or give people names that no picture has"
+            f"{files[0].parent} could hold the masks of one picture, or one person's labels; "
+            f'say which with --pair "{{name}}" or --pair "*/{{name}}{files[0].suffix}"'
         )
     return folders
-
-
-def _is_one_object(path: Path) -> bool:
-    try:
-        read_object(path)
-    except ValueError:
-        return False
-    return True
 
 
 def _outside(paths: list[Path], folders: set[Path]) -> list[Path]:
@@ -201,49 +274,45 @@ def _search(top: Path, skip: Hashable | None) -> tuple[list[Path], dict[Path, li
     def fail(error: OSError) -> None:
         raise error
 
-    def visible(folder: str, names: list[str]) -> list[Path]:
-        paths = (Path(folder, name) for name in sorted(names) if not name.startswith("."))
+    def visible(folder: str, entries: list[str]) -> list[Path]:
+        paths = (Path(folder, name) for name in sorted(entries) if not name.startswith("."))
         return [path for path in paths if file_identity(path) != skip]
 
     found, leaves = [], {}
-    for folder, subfolders, names in os.walk(top, onerror=fail):
+    for folder, subfolders, entries in os.walk(top, onerror=fail):
         subfolders[:] = [path.name for path in visible(folder, subfolders)]
+        paths = visible(folder, entries)
+        name_unread(paths)
+        present = {names.bare(picture_name(path)) for path in paths}
         files = [
             path
-            for path in visible(folder, names)
-            if path.suffix.lower() in LABEL_SUFFIXES
-            and (_is_ours(path) or not path.name.endswith(RESULT_ENDINGS))
+            for path in paths
+            if path.suffix.lower() in OUTLINE_SUFFIXES
+            or (
+                path.suffix.lower() in LABEL_SUFFIXES
+                and (names.is_ours(path) or not path.name.endswith(RESULT_ENDINGS))
+                and names.by_product_of(path) not in present
+            )
         ]
         found += files
-        name_unread(visible(folder, names))
         if not subfolders:
             leaves[Path(folder)] = files
     return found, leaves
 
 
+def _pictures(paths: list[Path]) -> list[Path]:
+    return [path for path in paths if names.kind_of(path) < Kind.OUTLINES]
+
+
+def _is_labels(path: Path, results: bool) -> bool:
+    return names.is_tagged(path) and not (results and names.is_result(path))
+
+
 def _one_of_each(paths: list[Path], results: bool) -> list[Path]:
-    wanted = {(path.parent, _name(path)) for path in paths if _is_ours(path) == results}
-    return [p for p in paths if _is_ours(p) == results or (p.parent, _name(p)) not in wanted]
-
-
-def _is_ours(path: Path) -> bool:
-    return path.name.endswith(_OUR_LABELS)
-
-
-def _is_tagged(path: Path) -> bool:
-    return path.suffix.lower() == ".mat" or _LABEL_TAG.search(_name(path)) is not None
-
-
-def _name(path: Path) -> str:
-    return _folded(path.stem)
-
-
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFD", name).casefold().removesuffix(".labels")
-
-
-def _bare(name: str) -> str:
-    return _OTHER_TAG.sub("", _LABEL_TAG.sub("", name))
+    """Of a picture and its results, those that are meant."""
+    is_meant = {path: names.is_result(path) == results for path in paths}
+    meant = {(path.parent, picture_name(path)) for path in paths if is_meant[path]}
+    return [p for p in paths if is_meant[p] or (p.parent, picture_name(p)) not in meant]
 
 
 def _either(paths: Sequence[Path]) -> str:

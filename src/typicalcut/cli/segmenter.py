@@ -20,7 +20,7 @@ from typicalcut.cli.summary import Findings, Sizes
 from typicalcut.core.devices import require_device
 from typicalcut.core.digests import digest, file_digest, program_digest
 from typicalcut.core.image import Image
-from typicalcut.io.images import check_header
+from typicalcut.io.images import check_header, outer_file
 from typicalcut.io.labels import PNG_MAX_LABEL, lined_up, open_labellings
 from typicalcut.models.loading import as_model
 
@@ -110,7 +110,7 @@ class Segmenter:
 
     def _digest(self, source: Source) -> str:
         if source.number is None:
-            return file_digest(source.path)
+            return file_digest(outer_file(source.path))
         # A file of many images is not read through again for each.
         status = source.path.stat()
         shared = self._shared_digest(source.path, (status.st_size, status.st_mtime_ns))

@@ -30,9 +30,16 @@ IMAGE_SUFFIXES = frozenset(
     {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".webp", ".bmp", ".gif"}
     | {".pbm", ".pgm", ".ppm", ".pnm", ".jp2", ".npy"}
     | {".tif", ".tiff", ".btf", ".tf8", ".lsm", ".stk", ".svs", ".qptiff"}
+    | {".czi", ".lif", ".nd2", ".h5", ".hdf5"}
 )
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _NPY_SIGNATURE = b"\x93NUMPY"
+_LIBRARIES = {  # of the formats extra, by signature
+    b"\x89HDF": "h5py",
+    b"ZISR": "czifile",
+    b"\x70\0\0\0": "liffile",
+    b"\xda\xce\xbe\x0a": "nd2",
+}
 
 
 def open_image(
@@ -87,7 +94,8 @@ def read_image(path: str | os.PathLike[str]) -> np.ndarray:
     Parameters
     ----------
     path : path
-        A PNG, JPEG, TIFF, WebP, BMP, GIF, PNM, JPEG 2000 or .npy file.
+        A PNG, JPEG, TIFF, WebP, BMP, GIF, PNM, JPEG 2000 or .npy file. With the `formats` extra,
+        also CZI, ND2, LIF and HDF5, whose datasets can be named as in "a.h5/raw".
 
     Returns
     -------
@@ -112,7 +120,7 @@ def read_spacing(path: str | os.PathLike[str]) -> tuple[float, ...] | None:
     Parameters
     ----------
     path : path
-        Any file that `read_image` reads. ImageJ, OME and Zeiss LSM TIFFs can state a spacing.
+        Any file that `read_image` reads. ImageJ's, OME and microscopes' files can state a spacing.
 
     Returns
     -------
@@ -121,6 +129,8 @@ def read_spacing(path: str | os.PathLike[str]) -> tuple[float, ...] | None:
         None unless the file gives a size for every axis, and for a map or a time lapse.
     """
     image = _read(Path(path))
+    if image.spacing and not image.axes:
+        image = _described(image, None, "auto", None)
     return None if "T" in image.axes or image.transform else image.spacing
 
 
@@ -182,12 +192,20 @@ def count_images(path: Path) -> int:
             from typicalcut.io import tiff
 
             return tiff.count_images(path)
+        if library := _library(path, file_signature(path)):
+            from typicalcut.io import microscopes
+
+            if library != "h5py":
+                return microscopes.count_images(path, library)
+            from typicalcut.io import hdf5
+
+            return hdf5.count_images(path)
     return 1
 
 
 def check_header(path: Path, index: int | None) -> None:
     """Refuse what is too large to segment in memory, before any of its pixels are read."""
-    signature = _signature(path)
+    signature = file_signature(outer_file(path))
     with _reading(path):
         if signature == _NPY_SIGNATURE:
             shape = _mapped_npy(path).shape
@@ -200,8 +218,24 @@ def check_header(path: Path, index: int | None) -> None:
 
 def is_tiff(path: Path) -> bool:
     with suppress(OSError, ValueError):
-        return _signature(path).startswith(_TIFF_SIGNATURES)
+        return file_signature(path).startswith(_TIFF_SIGNATURES)
     return False
+
+
+def is_pickle(path: Path) -> bool:
+    """Whether it is a .npy of Python objects, going by its header alone."""
+    with suppress(OSError, ValueError):
+        if file_signature(path) == _NPY_SIGNATURE:
+            with path.open("rb") as file:
+                return b"'descr': '|O'" in file.read(128)
+    return False
+
+
+def outer_file(path: Path) -> Path:
+    """The HDF5 file in a path such as a.h5/raw, or else the path itself."""
+    is_file = os.path.isfile  # Path.is_file raises where access is denied.
+    outer = (file for file in path.parents if file.suffix.lower() in (".h5", ".hdf5"))
+    return next(filter(is_file, outer), path)
 
 
 def is_zarr(path: Path) -> bool:
@@ -215,7 +249,11 @@ def _described(
 ) -> Image:
     """`image`, with what the user says in place of what its file says."""
     if not image.axes:
-        return replace(from_array(image.pixels, axes, channel_axis, spacing), path=image.path)
+        named = replace(from_array(image.pixels, axes, channel_axis, spacing), path=image.path)
+        count = len(spatial_axes(named.axes))
+        if spacing is None and image.spacing and len(image.spacing) >= count:
+            return replace(named, spacing=image.spacing[-count:], unit=image.unit)
+        return named
     if axes is not None or channel_axis != "auto":
         image = renamed(image, axes, channel_axis)
     if spacing is None:
@@ -228,7 +266,10 @@ def _read(
     path: Path, index: int | None = None, tiled: bool | None = False, stored_values: bool = False
 ) -> Image:
     """What the file says. Its `axes` are empty if it holds an array that does not name them."""
-    signature = None if is_zarr(path) else _signature(path)
+    file = outer_file(path)
+    signature = None if is_zarr(path) else file_signature(file)
+    if library := _library(file, signature or b""):
+        require("formats", library)
     if signature is None or (tiled and signature.startswith(_TIFF_SIGNATURES)):
         require("large", "dask", "zarr")
     with _reading(path):
@@ -243,6 +284,15 @@ def _read(
             from typicalcut.io.tiff import decode_tiff  # slow to import
 
             image = decode_tiff(path, index, stored_values=stored_values, tiled=bool(tiled))
+        elif library == "h5py":
+            from typicalcut.io.hdf5 import decode_hdf5
+
+            inner = "/".join(path.relative_to(file).parts)
+            image = decode_hdf5(file, inner, index, labels=stored_values)
+        elif library:
+            from typicalcut.io.microscopes import decode_microscope
+
+            image = decode_microscope(path, library, index)
         elif signature == _NPY_SIGNATURE:
             image = chosen_image([Image(pixels=np.array(_mapped_npy(path)), axes="")], index)
         elif signature:
@@ -258,6 +308,12 @@ def _read(
     return replace(image, pixels=pixels, axes=axes, path=path)
 
 
+def _library(path: Path, signature: bytes) -> str | None:
+    # The oldest ND2 files begin as JPEG 2000 does.
+    is_old_nd2 = path.suffix.lower() == ".nd2" and signature.startswith(b"\0\0\0\x0cjP")
+    return "nd2" if is_old_nd2 else _LIBRARIES.get(signature[:4])
+
+
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
     try:
@@ -270,7 +326,7 @@ def _reading(path: Path) -> Iterator[None]:
         raise ValueError(f"cannot read {path}: {cause}") from error
 
 
-def _signature(path: Path) -> bytes:
+def file_signature(path: Path) -> bytes:
     mode = path.stat().st_mode
     if stat.S_ISFIFO(mode) or stat.S_ISCHR(mode):  # Opening a pipe can wait for ever.
         raise ValueError(f"cannot read {path}: it is a pipe or a device; save it as a file")
@@ -279,6 +335,11 @@ def _signature(path: Path) -> bytes:
 
 
 def _mapped_npy(path: Path) -> np.ndarray:
+    if path.stem.endswith("_seg") and is_pickle(path):
+        raise ValueError(
+            "Cellpose's _seg.npy is a pickle, and loading one can run any code. Export the masks "
+            "from Cellpose: File > Save masks as PNG/tif, or --save_tif in its command"
+        )
     try:
         # Mapping checks the header against the file's length without reading the pixels.
         mapped = np.load(path, mmap_mode="r", allow_pickle=False)

@@ -13,7 +13,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from typicalcut.core.axes import spatial_axes
-from typicalcut.core.checks import blaming, relative_spacing, require_unmasked, require_whole
+from typicalcut.core.checks import (
+    blaming,
+    node_shape,
+    relative_spacing,
+    require_unmasked,
+    require_whole,
+    whole_number,
+)
 from typicalcut.core.image import Image, to_image
 from typicalcut.core.saving import write_whole
 from typicalcut.core.units import MICROMETRE
@@ -27,11 +34,14 @@ if TYPE_CHECKING:
     from typicalcut.core.result import Segmentation
 
 LABEL_SUFFIXES = IMAGE_SUFFIXES | {".mat"}
+OUTLINE_SUFFIXES = frozenset({".geojson", ".json", ".roi", ".zip"})
 PNG_MAX_LABEL = 2**16 - 1
 
 
-def read_labels(path: str | os.PathLike[str], *, image: Image | None = None) -> np.ndarray:
-    """Read a label image.
+def read_labels(
+    path: str | os.PathLike[str], *, image: Image | None = None, shape: Sequence[int] | None = None
+) -> np.ndarray:
+    """Read a label image, or fill outlines.
 
     Parameters
     ----------
@@ -40,9 +50,13 @@ def read_labels(path: str | os.PathLike[str], *, image: Image | None = None) -> 
         black is 0 and the other colours are numbered from 1 in scan order.
         A folder holds one mask per object, itself or in its sub-folder `masks`. They are
         numbered from 1 by name, and where they overlap the smaller one wins.
+        Outlines are ImageJ's .roi or .zip, GeoJSON, or the .json of COCO or labelme.
     image : Image, optional
         What was labelled, from `open_image`. If an EXIF tag turned it upright, labels that were
         drawn on it as it is stored are turned too, or draw a warning where shapes cannot tell.
+        Outlines take their shape and their map from it, and a COCO file the picture's name.
+    shape : sequence of int, optional
+        That of the labels. ROIs and GeoJSON need it, unless there is an `image`.
 
     Returns
     -------
@@ -55,7 +69,7 @@ def read_labels(path: str | os.PathLike[str], *, image: Image | None = None) -> 
         If the file is damaged, holds fractions or smoothed labels, or is lossy, as JPEG is.
         Also if it holds several people's labels, which `read_labellings` reads.
     """
-    first, *others = read_labellings(path, image=image)
+    first, *others = read_labellings(path, image=image, shape=shape)
     if others:
         raise ValueError(
             f"{path} holds {1 + len(others)} labellings, where one is needed; "
@@ -65,7 +79,7 @@ def read_labels(path: str | os.PathLike[str], *, image: Image | None = None) -> 
 
 
 def read_labellings(
-    path: str | os.PathLike[str], *, image: Image | None = None
+    path: str | os.PathLike[str], *, image: Image | None = None, shape: Sequence[int] | None = None
 ) -> list[np.ndarray]:
     """Read every labelling in a file, such as each person's in the ground truth of BSDS.
 
@@ -75,16 +89,38 @@ def read_labellings(
         A .mat file, or anything else that `read_labels` reads, which holds one labelling.
     image : Image, optional
         As for `read_labels`.
+    shape : sequence of int, optional
+        As for `read_labels`.
 
     Returns
     -------
     list of ndarray of shape (Y, X) or (Z, Y, X)
     """
-    return [lined_up(labels, path, image) for labels in open_labellings(path)]
+    if image is not None and not isinstance(image, Image):
+        raise TypeError("image must come from open_image; of an array, pass the shape")
+    if shape is not None:
+        if np.ndim(shape) != 1 or not 2 <= len(shape) <= 4:
+            raise ValueError(f"shape must be two to four numbers, such as (512, 512), not {shape}")
+        shape = node_shape("shape", tuple(whole_number("shape", n, minimum=1) for n in shape))
+    if _has_outlines(Path(path)):
+        from typicalcut.io.outlines.reading import read_outlines
+
+        found = [read_outlines(Path(path), image.shape if image else shape, image)]
+    else:
+        found = [lined_up(labels, path, image) for labels in open_labellings(path)]
+    if shape is not None and found[0].shape != shape:
+        raise ValueError(f"the labels of {path} have shape {found[0].shape}, not {shape}")
+    return found
+
+
+def _has_outlines(path: Path) -> bool:
+    return path.suffix.lower() in OUTLINE_SUFFIXES and not path.is_dir()
 
 
 def open_labellings(path: str | os.PathLike[str]) -> list[Image]:
     """Each labelling in a file or a folder of masks, with what the file says about it."""
+    if _has_outlines(Path(path)):
+        return [_bare(read_labels(path))]
     if Path(path).is_dir():
         return [_bare(read_mask_folder(Path(path)))]
     image = None if Path(path).suffix.lower() == ".mat" else read_values(path)

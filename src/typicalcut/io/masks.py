@@ -11,7 +11,7 @@ import numpy as np
 
 from typicalcut.core.checks import blaming
 from typicalcut.core.image import Image
-from typicalcut.io.images import IMAGE_SUFFIXES, read_lossless
+from typicalcut.io.images import IMAGE_SUFFIXES, outer_file, read_lossless
 from typicalcut.io.label_pixels import color_labels, grey_labels
 
 MASKS_SUBFOLDER = "masks"
@@ -21,9 +21,10 @@ def read_values(path: str | os.PathLike[str]) -> Image:
     """Read one value per pixel. Labels and masks both come from here, so that they agree."""
     image = read_lossless(path, stored_values=True)
     pixels, axes = image.pixels, image.axes
+    is_array = outer_file(Path(path)).suffix.lower() in (".npy", ".h5", ".hdf5")
     if pixels.ndim > 2 and pixels.shape[-1] == 1:
         pixels, axes = pixels[..., 0], "TZYX"[1 - pixels.ndim :]
-    elif Path(path).suffix.lower() == ".npy" and pixels.ndim == 3 and pixels.dtype != np.uint8:
+    elif is_array and pixels.ndim == 3 and pixels.dtype != np.uint8:
         axes = "ZYX"  # A narrow volume has the shape of a colour picture, but colours are bytes.
     with blaming(f"cannot read {path} as labels or a mask"):
         values = color_labels(pixels) if "C" in axes else grey_labels(pixels)
