@@ -126,9 +126,9 @@ def test_the_command_has_the_names_of_the_library():
     own = {
         "segment": "inputs output redo level boundaries mean_colors csv rois geojson tiled "
         "scheduler",
-        "measure": "images output",
-        "learn": "output",
-        "evaluate": "truth no_boundaries csv segment model spacing axes channels",
+        "measure": "images output pair",
+        "learn": "output pair",
+        "evaluate": "truth no_boundaries csv segment model spacing axes channels pair",
     }
     functions = {
         "segment": tc.segment,

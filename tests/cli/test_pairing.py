@@ -65,6 +65,7 @@ def save_pickle(name):
         ),
         ("a/x.png a/x.json a/model.json", "a", None, "a/x.png a/x.json"),
         ("a/x.ome.tif b/x_RoiSet.zip b/backup.zip", "b", None, "a/x.ome.tif b/x_RoiSet.zip"),
+        ("a/x_roi.png a/x_roi_mask.png", "a", None, "a/x_roi.png a/x_roi_mask.png"),
         ("a/x.png b/x.png b/x.geojson", "b", None, "a/x.png b/x.png"),
         ("a/sea_flows.png b/sea_flows.png", "b", None, "a/sea_flows.png b/sea_flows.png"),
     ],
@@ -121,8 +122,8 @@ def test_every_kind_of_outline_is_scored(capsys):
     annotations = [{"image_id": name, "segmentation": each} for name in "xy" for each in objects]
     Path("coco.json").write_text(json.dumps({"images": images, "annotations": annotations}))
     perfect = tc.metrics.evaluate([LABELS] * 2, [LABELS] * 2, boundaries=True)
-    for truth in ("b", "coco.json"):
-        assert main(["evaluate", "a", truth]) == 0
+    for folders in [("a", "b"), ("a", "coco.json"), ("b", "a")]:
+        assert main(["evaluate", *folders]) == 0
         assert capsys.readouterr().out == f"2 pictures\n{perfect}\n"
     save_as("a/z.png", LABELS)
     assert main(["evaluate", "a", "coco.json"]) == 1

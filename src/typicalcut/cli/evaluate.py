@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -127,7 +128,7 @@ class _Judge:
 
         workers = self._workers // self.threads
         if self._segment is None:
-            cuts = _read_result(path)
+            cuts = _read_result(path, partners[0])
             truth = read_partners(partners, path, cuts[0])
             return self.scorer.tally([cut.pixels for cut in cuts], truth, workers)
         # Pictures take turns with every worker, so memory does not grow with the cores.
@@ -146,9 +147,12 @@ def _segmenter(options: argparse.Namespace) -> Callable[..., Segmentation]:
     return partial(segment, model=model, channels=options.channels, workers=options.workers)
 
 
-def _read_result(path: Path) -> list[Image]:
-    from typicalcut.io.labels import open_labellings
+def _read_result(path: Path, truth: Path) -> list[Image]:
+    from typicalcut.io.labels import has_outlines, open_labellings, read_labels
 
+    if has_outlines(path) and not has_outlines(truth):  # They lie where the truth does.
+        like = replace(open_labellings(truth)[0], path=path)
+        return [replace(like, pixels=read_labels(path, image=like))]
     hint = "to segment pictures and score them, add --segment"
     try:
         cuts = open_labellings(path)

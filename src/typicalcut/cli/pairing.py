@@ -11,14 +11,14 @@ import numpy as np
 from typicalcut.cli import console
 from typicalcut.cli import label_names as names
 from typicalcut.cli.inputs import name_unread
-from typicalcut.cli.label_names import Kind, Pattern
+from typicalcut.cli.label_names import Finder, Kind, Pattern
 from typicalcut.cli.naming import RESULT_ENDINGS, file_identity
 from typicalcut.core.image import Image, to_caller, to_image
 from typicalcut.core.wording import counted, size_of
 from typicalcut.io.images import outer_file
 from typicalcut.io.labels import LABEL_SUFFIXES, OUTLINE_SUFFIXES, read_labellings
 from typicalcut.io.masks import MASKS_SUBFOLDER, list_masks
-from typicalcut.io.names import picture_name, without_endings
+from typicalcut.io.names import picture_name
 
 _MAX_PROBLEMS_SHOWN = 10
 
@@ -92,66 +92,13 @@ def read_partners(paths: Sequence[Path], subject: Path, image: Image) -> list[np
     return people
 
 
-class _Finder:
-    """Finds the pictures or results that a label file may belong to."""
-
-    def __init__(
-        self,
-        subjects: Sequence[Path],
-        first: Path,
-        second: Path,
-        subject_pattern: Pattern | None = None,
-        label_pattern: Pattern | None = None,
-    ) -> None:
-        self.subjects, self._top, self._pattern = subjects, second, label_pattern
-        self._by_name: dict[str, list[Path]] = defaultdict(list)
-        self._by_bare_name: dict[str, list[Path]] = defaultdict(list)
-        self._places = {}
-        for subject in subjects:
-            name, self._places[subject] = _split(subject, _top_of(first), subject_pattern)
-            self._by_name[name].append(subject)
-            self._by_bare_name[names.bare(name)].append(subject)
-
-    def owners(self, labels: Path) -> list[Path]:
-        """The best fits for a label file, or for a folder of masks."""
-        name, place = _split(labels, self._top, self._pattern)
-        bare = name if self._pattern else names.bare(name)
-        for namesakes in (self._by_name[name], self._by_name[bare], self._by_bare_name[bare]):
-            fits = {path: _fit(self._places[path], place) for path in namesakes}
-            if best := max(fits.values(), default=0):
-                return [path for path, fit in fits.items() if fit == best]
-        return []
-
-
-def _split(path: Path, top: Path, pattern: Pattern | None) -> tuple[str, tuple[str, ...]]:
-    """The name that it shares with its partner, and the sub-folders that it lies in."""
-    if pattern and (found := pattern.split(path, top)):
-        return without_endings(found[0]), found[1]
-    place = path.relative_to(top).parent.parts
-    if path.is_dir():  # Its name has no extension, whatever dots it holds.
-        return without_endings(path.name if path != top else _own_name(path)), place
-    return picture_name(path), place
-
-
-def _top_of(path: Path) -> Path:
-    return path if path.is_dir() else path.parent
-
-
-def _fit(one: tuple[str, ...], other: tuple[str, ...]) -> float:
-    """How well two chains of sub-folders agree: 0 unless one begins or ends with the other."""
-    short, long = sorted((one, other), key=len)
-    if short not in (long[: len(short)], long[len(long) - len(short) :]):
-        return 0
-    return (1 + len(short)) / (1 + len(long))
-
-
 def _in_coco(first: Path, second: Path, results: bool) -> Pairs:
     from typicalcut.io.outlines.reading import read_coco
 
     coco = read_coco(second) if second.suffix.lower() == ".json" else None
     if coco is None:
         raise ValueError(f"{first} is a folder, so {second} must be a folder too, or a COCO file")
-    subjects, problems = _one_of_each(_pictures(_search(first, None)[0]), results), []
+    subjects, problems = _one_of_each(_subjects(_search(first, None)[0], results), results), []
     if not subjects:
         raise ValueError(f"{first}: no {'results' if results else 'pictures'} in this folder")
     for subject in subjects:
@@ -167,7 +114,7 @@ def _in_coco(first: Path, second: Path, results: bool) -> Pairs:
 
 def _list_by_pattern(
     first: Path, second: Path, results: bool, subject_pattern: Pattern | None, pattern: Pattern
-) -> tuple[_Finder, list[Path]]:
+) -> tuple[Finder, list[Path]]:
     files, leaves = _search(second, skip=file_identity(first) if first.is_dir() else None)
     label_files = [path for path in [*files, *leaves] if pattern.split(path, second)]
     # A bare {name} fits anything, and means a folder of masks where there are any.
@@ -177,22 +124,23 @@ def _list_by_pattern(
         raise ValueError(f"{second}: nothing in this folder is named like {pattern.text}")
     subjects = _search(first, skip=file_identity(second))[0] if first.is_dir() else [first]
     if subject_pattern:
-        subjects = [path for path in subjects if subject_pattern.split(path, _top_of(first))]
+        subjects = [path for path in subjects if subject_pattern.split(path, names.top_of(first))]
     elif file_identity(first) == file_identity(second):
         labels = {first / path.relative_to(second) for path in label_files}
         subjects = [path for path in _outside(subjects, labels) if path not in labels]
         subjects = [path for path in subjects if not _is_labels(path, results)]
-    subjects = _one_of_each(_pictures(subjects), results)
-    finder = _Finder(subjects, first, second, subject_pattern, pattern)
+    subjects = _one_of_each(_subjects(subjects, results), results)
+    finder = Finder(subjects, first, second, subject_pattern, pattern)
     # {name}_masks.png also fits a_cp_masks.png, which is just another kind of labels for a.
-    usual = _Finder(subjects, first, second)
+    usual = Finder(subjects, first, second)
     return finder, [path for path in label_files if finder.owners(path) or not usual.owners(path)]
 
 
-def _list_by_custom(first: Path, second: Path, results: bool) -> tuple[_Finder, list[Path]]:
+def _list_by_custom(first: Path, second: Path, results: bool) -> tuple[Finder, list[Path]]:
     identity = file_identity(first)
     label_files, leaves = _search(second, skip=identity)
-    subjects = _pictures(_search(first, file_identity(second))[0]) if first.is_dir() else [first]
+    subjects = _search(first, file_identity(second))[0] if first.is_dir() else [first]
+    subjects = _subjects(subjects, results)
 
     if folders := _mask_folders(leaves, subjects, first, second):
         # Beside its masks, such a folder may hold the picture, which is no label file.
@@ -202,7 +150,7 @@ def _list_by_custom(first: Path, second: Path, results: bool) -> tuple[_Finder, 
         # In one folder, only the tag tells labels from pictures.
         label_files = [path for path in label_files if _is_labels(path, results)]
         subjects = [path for path in subjects if not _is_labels(path, results)]
-    finder = _Finder(_one_of_each(subjects, results), first, second)
+    finder = Finder(_one_of_each(subjects, results), first, second)
     chosen = _of_the_first_kind(label_files, finder) + list(folders.values())
     if finder.subjects and not chosen:
         others = [path for path in label_files if path.suffix.lower() == ".json"]
@@ -211,7 +159,7 @@ def _list_by_custom(first: Path, second: Path, results: bool) -> tuple[_Finder, 
     return finder, chosen
 
 
-def _of_the_first_kind(paths: list[Path], finder: _Finder) -> list[Path]:
+def _of_the_first_kind(paths: list[Path], finder: Finder) -> list[Path]:
     """Programs save the same labels in several ways, and their guesses beside the truth."""
     kinds = {path: names.kind_of(path) for path in paths}
     rivals = defaultdict(list)
@@ -236,7 +184,7 @@ def _mask_folders(
     leaves: dict[Path, list[Path]], subjects: list[Path], first: Path, second: Path
 ) -> dict[Path, Path]:
     """Find where masks lie, each place with its folder that is named like a picture."""
-    finder = _Finder(subjects, first, second)
+    finder = Finder(subjects, first, second)
     folders = {}
     for leaf, found in leaves.items():
         is_inner = leaf.name == MASKS_SUBFOLDER and leaf != second
@@ -249,7 +197,7 @@ def _mask_folders(
         if owners and not (files and all(finder.owners(file) == owners for file in files)):
             folders[leaf] = folder
 
-    finder = _Finder([path for path in subjects if path.parent not in folders], first, second)
+    finder = Finder([path for path in subjects if path.parent not in folders], first, second)
     files = [file for leaf, folder in folders.items() if leaf == folder for file in leaves[leaf]]
     if files and all(map(finder.owners, files)):
         raise ValueError(
@@ -261,11 +209,6 @@ def _mask_folders(
 
 def _outside(paths: list[Path], folders: set[Path]) -> list[Path]:
     return [path for path in paths if folders.isdisjoint(path.parents)]
-
-
-def _own_name(folder: Path) -> str:
-    folder = folder.resolve()
-    return folder.parent.name if folder.name == MASKS_SUBFOLDER else folder.name
 
 
 def _search(top: Path, skip: Hashable | None) -> tuple[list[Path], dict[Path, list[Path]]]:
@@ -300,8 +243,10 @@ def _search(top: Path, skip: Hashable | None) -> tuple[list[Path], dict[Path, li
     return found, leaves
 
 
-def _pictures(paths: list[Path]) -> list[Path]:
-    return [path for path in paths if names.kind_of(path) < Kind.OUTLINES]
+def _subjects(paths: list[Path], results: bool) -> list[Path]:
+    """Outlines are never pictures, and are results only where there is nothing else."""
+    images = [path for path in paths if names.kind_of(path) < Kind.OUTLINES]
+    return images or (paths if results else [])
 
 
 def _is_labels(path: Path, results: bool) -> bool:

@@ -102,7 +102,7 @@ def read_labellings(
         if np.ndim(shape) != 1 or not 2 <= len(shape) <= 4:
             raise ValueError(f"shape must be two to four numbers, such as (512, 512), not {shape}")
         shape = node_shape("shape", tuple(whole_number("shape", n, minimum=1) for n in shape))
-    if _has_outlines(Path(path)):
+    if has_outlines(Path(path)):
         from typicalcut.io.outlines.reading import read_outlines
 
         found = [read_outlines(Path(path), image.shape if image else shape, image)]
@@ -113,13 +113,13 @@ def read_labellings(
     return found
 
 
-def _has_outlines(path: Path) -> bool:
+def has_outlines(path: Path) -> bool:
     return path.suffix.lower() in OUTLINE_SUFFIXES and not path.is_dir()
 
 
 def open_labellings(path: str | os.PathLike[str]) -> list[Image]:
     """Each labelling in a file or a folder of masks, with what the file says about it."""
-    if _has_outlines(Path(path)):
+    if has_outlines(Path(path)):
         return [_bare(read_labels(path))]
     if Path(path).is_dir():
         return [_bare(read_mask_folder(Path(path)))]

@@ -114,8 +114,8 @@ def _parsed(path: Path) -> Any:
 def _as_stored(shape: tuple[int, ...] | None, orientation: int) -> tuple[int, ...]:
     if shape is None:
         raise ValueError(
-            "it holds outlines, and not the size of their picture; "
-            "give read_labels its image= or shape="
+            "it holds outlines, and not the size of their picture; pair it with an image, "
+            "or give read_labels image= or shape="
         )
     return turn_back(np.broadcast_to(0, shape), orientation, len(shape) - 2).shape
 
