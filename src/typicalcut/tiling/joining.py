@@ -13,6 +13,7 @@ import numpy as np
 from typicalcut._numba.cache import kernel
 from typicalcut.core.labels import label_sizes
 from typicalcut.core.union_find import join_pairs
+from typicalcut.tiling.regions import Regions
 from typicalcut.tiling.running import Arrays, TileStore
 from typicalcut.tiling.tiles import Tile
 
@@ -44,17 +45,18 @@ class Joined(NamedTuple):
         """Which edges join two regions."""
         return (self.first != self.second) & (self.first > 0) & (self.second > 0)
 
+    @property
+    def tables(self) -> list[np.ndarray]:
+        return np.split(self.regions, self.starts[1:])
+
 
 class Outcome(NamedTuple):
-    tables: list[np.ndarray]  # for each tile, the segment of each of its labels
+    tables: list[np.ndarray]  # for each tile, the region of each of its labels
+    regions: Regions
     method: str
     iterations: int
     converged: bool = True
     temperature: float | None = None
-
-
-def tables(joined: Joined, segments: np.ndarray) -> list[np.ndarray]:
-    return np.split(segments[joined.regions], joined.starts[1:])
 
 
 def seam_ends(tile: Tile, labels: np.ndarray) -> np.ndarray:
@@ -97,16 +99,17 @@ def _first_positions(labels: np.ndarray, count: int) -> np.ndarray:
 
 
 def join(store: TileStore, tiles: Sequence[Tile]) -> Joined:
-    graphs = [store.load("graph", tile) for tile in tiles]
-    *starts, total = np.cumsum([0, *(len(graph["sizes"]) for graph in graphs)]).tolist()
+    counts = [len(store.load("graph", tile)["sizes"]) for tile in tiles]
+    *starts, total = np.cumsum([0, *counts]).tolist()
     if total > MAX_REGIONS:
         raise ValueError(
             f"the tiles have {total:,} regions, and 32-bit labels hold {MAX_REGIONS:,}; "
             "raise min_size, or segment the image in parts"
         )
     by_place = {tile.place: (tile, start) for tile, start in zip(tiles, starts, strict=True)}
-    for tile, start, graph in zip(tiles, starts, graphs, strict=True):
-        beyond = []
+    graphs = []
+    for tile, start in zip(tiles, starts, strict=True):
+        graph, beyond = store.load("graph", tile), []
         for axis in tile.seams:
             place = tuple(at + (along == axis) for along, at in enumerate(tile.place))
             following, offset = by_place[place]
@@ -118,6 +121,7 @@ def join(store: TileStore, tiles: Sequence[Tile]) -> Joined:
         pairs = np.unique((welds[0] << 32 | welds[1])[welds.all(axis=0)])
         graph["welds"] = np.stack([np.r_[pairs >> 32, start], np.r_[pairs & 0xFFFFFFFF, 0]]).T
         graph["edges"] = nodes[graph["edges"]].astype(np.int32).T
+        graphs.append(graph)
     whole = {name: np.concatenate([g.pop(name) for g in graphs]) for name in list(graphs[0])}
 
     sets = join_pairs(total, *np.ascontiguousarray(whole.pop("welds").T, np.int32))

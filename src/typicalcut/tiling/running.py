@@ -43,13 +43,13 @@ class Source(NamedTuple):
 
         A window with masked pixels comes as a masked array, with 0 under the mask.
         """
-        proof = dask.delayed(self.proof, name="proof", pure=False, traverse=False)
+        proof = shared(self.proof) if self.proof else None
         jobs = [
             delayed(
                 partial(_on_window, task, tile, self.channels),
                 _window(self.array, tile),
                 _window(self.mask, tile),
-                proof if self.proof else None,
+                proof,
             )
             for tile in tiles
         ]
@@ -133,6 +133,11 @@ def delayed(job: Callable[..., Any], *inputs: Any) -> Any:
     return dask.delayed(job, name="tile", pure=False)(*inputs)
 
 
+def shared(value: Any) -> Any:
+    """An input of many jobs, which is sent to each worker once."""
+    return dask.delayed(value, name=f"shared-{uuid.uuid4()}", traverse=False)
+
+
 def run(title: str, jobs: list[Any], workers: int) -> list[Any]:
     """Compute on the current `distributed` client, or else on threads. A terminal shows a bar."""
     with tqdm(total=len(jobs), desc=title, unit="tile", leave=False, disable=None) as bar:
@@ -163,7 +168,6 @@ class TileStore:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._parent: TileStore | None = None
 
     @classmethod
     def temporary(cls) -> Self:
@@ -173,10 +177,9 @@ class TileStore:
         return store
 
     def of_frame(self, number: int) -> Self:
-        """A store of its own for a time point, which keeps this one alive."""
+        """A store of its own for a time point."""
         store = type(self)(self.folder / f"frame-{number}")
         store.folder.mkdir(exist_ok=True)
-        store._parent = self
         return store
 
     def missing(self, kind: str, tiles: Sequence[Tile]) -> list[Tile]:

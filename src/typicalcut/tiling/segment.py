@@ -5,54 +5,32 @@ from __future__ import annotations
 import json
 import math
 import os
+import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import dask.array as da
-import numpy as np
 
 from typicalcut.core.checks import relative_spacing
 from typicalcut.core.digests import digest, program_digest
 from typicalcut.core.image import Channels, Image, channel_numbers, frames_of, to_caller
 from typicalcut.core.pixels import widened
-from typicalcut.core.result import Segmentation
 from typicalcut.io.raster import MAX_BYTES
 from typicalcut.models.blocks import Options
 from typicalcut.models.choosing import default_model
 from typicalcut.models.loading import ModelLike, as_model
 from typicalcut.models.model import Model
 from typicalcut.tiling.blocks import InTiles
-from typicalcut.tiling.running import Source, TileStore, delayed
-from typicalcut.tiling.storing import Frame, Output, tile_labels
-from typicalcut.tiling.tiles import SIDES, Tile, cut_tiles, shape_of
+from typicalcut.tiling.hierarchy import StoredHierarchy, save_hierarchy
+from typicalcut.tiling.pyramids import write_pyramid
+from typicalcut.tiling.result import TiledSegmentation, as_dask
+from typicalcut.tiling.running import Source, TileStore
+from typicalcut.tiling.storing import HIERARCHY, Output, chunks_digest
+from typicalcut.tiling.tiles import SIDES
 
 _MAX_CHUNK_BYTES = 2**30
 _MAX_TILES = 2**20
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class TiledSegmentation(Segmentation):
-    """Its `labels` are a Dask array. It keeps no probabilities, which would be larger still."""
-
-    _count: int
-    _is_earlier: bool = False  # the output was up to date
-
-    @property
-    def n_segments(self) -> int:
-        return self._count
-
-    @property
-    def boundaries(self) -> NoReturn:
-        raise ValueError("a result in tiles has no boundaries; segment a part of it in memory")
-
-    def cut(self, **options: object) -> NoReturn:
-        raise ValueError("a result in tiles keeps no levels; give n_segments to segment instead")
-
-    def _repr_png_(self) -> None:
-        return None
 
 
 def segment_in_tiles(
@@ -70,36 +48,68 @@ def segment_in_tiles(
     model = None if model is None else as_model(model)
     if output is not None and "://" in os.fspath(output):
         raise ValueError(f"output must be a path on disk, not {output}")
-    target = None if output is None else Output(Path(output))
+    target = output if output is None or isinstance(output, Output) else Output(Path(output))
     wanted = None if model is None else model._channels()
     sources = [_source(frame, channels, wanted, workers) for frame in frames_of(image)]
     images = [InTiles(source, wanted) for source in sources]
     model = model or default_model(images, options)
     for frame in images:  # The wrong model is refused before any unfinished work is discarded.
         model._check(frame, options)
-    run = partial(_run_frames, model, images, options)
-    tiles = cut_tiles(shape)
 
     if target is None:
-        frames, facts = run(TileStore.temporary())
-        planes = [_joined(frame, tiles) for frame in frames]
-        labels = da.stack(planes) if "T" in image.axes else planes[0]
-        return TiledSegmentation(labels=to_caller(image, labels), **facts)
+        store = TileStore.temporary()
+        fields = _run_frames(model, images, options, store, store.folder / HIERARCHY, workers)
+        hierarchy = StoredHierarchy(store.folder / HIERARCHY, store)
+        segments = hierarchy.segments(options.n_segments, 0.5)
+        labels = as_dask(image, hierarchy.labels(segments))
+    else:
+        place = [image.axes, image.spacing, image.unit, image.origin, image.transform, image.crs]
+        settings = json.dumps([model._digest(), options, place, SIDES])
+        origin = digest(program_digest(), *(frame.digest for frame in images), settings)
+        with target.alone():
+            fields, hierarchy = _update(target, origin, image, model, images, options, workers)
+        segments = hierarchy.segments(options.n_segments, target.level)
+        name = f"labels-{origin}-{target.level}"
+        labels = to_caller(image, da.from_zarr(str(target.path), component="0", name=name))
+    return TiledSegmentation(
+        labels=labels,
+        image=image,
+        model=model._name,
+        _hierarchy=hierarchy,
+        _segments=segments,
+        **fields,
+    )
 
-    place = [image.axes, image.spacing, image.unit, image.origin, image.transform, image.crs]
-    settings = [model._digest(), options, place, SIDES]
-    origin = digest(program_digest(), *(frame.digest for frame in images), json.dumps(settings))
-    with target.alone():
-        stored = target.facts() or {}
-        is_earlier = stored.get("origin") == origin
-        if not is_earlier:
-            store = target.begin(origin)
-            frames, facts = run(store)
-            stored = {"origin": origin, "result": facts}
-            target.finish(store, frames, tiles, image, stored, workers)
-    labels = da.from_zarr(str(target.path), component="0", name=f"labels-{origin}")
-    facts = stored["result"] | {"model": model._name}
-    return TiledSegmentation(labels=to_caller(image, labels), _is_earlier=is_earlier, **facts)
+
+def _update(
+    target: Output,
+    origin: str,
+    image: Image,
+    model: Model,
+    images: Sequence[InTiles],
+    options: Options,
+    workers: int,
+) -> tuple[dict[str, Any], StoredHierarchy]:
+    """Do what the output lacks: everything, only the cut at another level, or nothing."""
+    # With the origin in its name, an earlier result cannot mistake a later hierarchy for its own.
+    facts, kept = target.facts() or {}, target.path / f"{HIERARCHY}-{origin}"
+    is_known = facts.get("origin") == origin and facts.get(HIERARCHY) == chunks_digest(kept)
+    is_earlier = is_known and facts.get("level") == target.level
+    if not is_earlier:
+        store = target.begin(origin)
+        folder = store.folder / "labels"
+        shutil.rmtree(folder, ignore_errors=True)
+        made = folder / kept.name
+        if is_known:
+            shutil.copytree(kept, made)
+        else:
+            fields = _run_frames(model, images, options, store, made, workers)
+            facts = {"origin": origin, "result": fields, HIERARCHY: chunks_digest(made)}
+        hierarchy = StoredHierarchy(made)
+        labels = hierarchy.labels(hierarchy.segments(options.n_segments, target.level))
+        write_pyramid(folder, "labels", labels, image, workers)
+        target.finish(folder, facts | {"level": target.level})
+    return facts["result"] | {"_origin": origin, "_is_earlier": is_earlier}, StoredHierarchy(kept)
 
 
 def _check_size(image: Image, shape: tuple[int, ...]) -> None:
@@ -136,29 +146,19 @@ def _run_frames(
     images: Sequence[InTiles],
     options: Options,
     store: TileStore,
-) -> tuple[list[Frame], dict[str, Any]]:
-    """The frames, with labels that go on from one to the next, and the fields of the result."""
-    frames, outcomes, count = [], [], 0
+    folder: Path,
+    workers: int,
+) -> dict[str, Any]:
+    """Save the hierarchy of every frame in `folder`, and return the fields of the result."""
+    frames = []
     for number, image in enumerate(images):
         image.store = store.of_frame(number)
-        outcome = model._run(image, options)
-        tables = [np.where(table > 0, table + count, 0) for table in outcome.tables]
-        count = max(count, *(int(table.max()) for table in tables))
-        frames.append(Frame(image.store, tables))
-        outcomes.append(outcome)
-    return frames, {
-        "_count": count,
-        "model": model._name,
+        frames.append((image.store, model._run(image, options)))
+    save_hierarchy(folder, images[0].shape, frames, workers)
+    outcomes = [outcome for _, outcome in frames]
+    return {
         "method": outcomes[0].method,
         "iterations": max(outcome.iterations for outcome in outcomes),
         "converged": all(outcome.converged for outcome in outcomes),
         "temperature": outcomes[0].temperature if len(outcomes) == 1 else None,
     }
-
-
-def _joined(frame: Frame, tiles: Sequence[Tile]) -> da.Array:
-    blocks = np.empty([at + 1 for at in tiles[-1].place], object)
-    for tile, table in zip(tiles, frame.tables, strict=True):
-        block = delayed(partial(tile_labels, frame.store, tile, table))
-        blocks[tile.place] = da.from_delayed(block, shape_of(tile.core), np.int32)
-    return da.block(blocks.tolist())

@@ -25,8 +25,8 @@ from typicalcut.tiling.joining import (
     on_seams,
     seam_ends,
     store_part,
-    tables,
 )
+from typicalcut.tiling.regions import Regions
 from typicalcut.tiling.running import Source, TileStore
 from typicalcut.tiling.survey import Reader
 from typicalcut.tiling.tiles import SIDES, Box, Tile, cut_tiles, widened, within
@@ -92,9 +92,8 @@ def cut_shrunk(
     origins = label_table(joined.regions, joined.notes["origins"], count)
     min_size = options.min_size or 0
     hierarchy = coarse.carried_to(origins[:0], joined.sizes, origins, first, second, min_size)
-    return Outcome(
-        tables(joined, hierarchy.segments(options.n_segments)), small.method, small.iterations
-    )
+    regions = Regions.of(hierarchy, joined.sizes)
+    return Outcome(joined.tables, regions, small.method, small.iterations)
 
 
 def _held_copy(pyramid: _Pyramid, source: Source, store: TileStore) -> np.ndarray:

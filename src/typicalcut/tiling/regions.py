@@ -1,0 +1,57 @@
+"""The hierarchy of one frame's regions, joined over all tiles, and how sure its segments are."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from typicalcut.core.hierarchy import Hierarchy
+
+LOWEST_LEVEL = 0.2  # Merges up to here are most of them, so tiles make them for good.
+
+
+class Regions(NamedTuple):
+    """The merges of a `Hierarchy`, and then a value for each of its leaves, from leaf 0."""
+
+    first: np.ndarray
+    second: np.ndarray
+    levels: np.ndarray
+    sizes: np.ndarray
+    inner: np.ndarray  # the highest level of the merges that made it
+    trust: np.ndarray  # the model's confidence over `_stability`; empty if it gives none
+
+    @classmethod
+    def of(cls, hierarchy: Hierarchy, sizes: np.ndarray) -> Self:
+        """Of a hierarchy that is kept whole, and is all that the model's confidence rests on."""
+        inner, trust = np.zeros(len(sizes), np.float32), np.ones(len(sizes), np.float32)
+        return cls(hierarchy.first, hierarchy.second, hierarchy.levels, sizes, inner, trust)
+
+    @property
+    def hierarchy(self) -> Hierarchy:
+        """Without pixels."""
+        return Hierarchy(self.first[:0], len(self.sizes) - 1, self.first, self.second, self.levels)
+
+    def with_confidence(self, sums: np.ndarray) -> Self:
+        """`sums` adds up, over each leaf's pixels, the confidence that their tiles gave them."""
+        segments = self.hierarchy.segments()
+        trust = np.r_[0, self._means(segments, sums) / self._stability(segments)]
+        return self._replace(trust=trust.astype(np.float32)[segments])
+
+    def confidence(self, segments: np.ndarray) -> np.ndarray | None:
+        """At level 1/2 it is the tiles' own. Other cuts scale that by their segments' stability."""
+        if not len(self.trust):
+            return None
+        trust = self._means(segments, self.trust * self.sizes)
+        return (trust * self._stability(segments)).clip(0, 1).astype(np.float32)
+
+    def _means(self, segments: np.ndarray, sums: np.ndarray) -> np.ndarray:
+        return np.bincount(segments, sums)[1:] / np.bincount(segments, self.sizes)[1:]
+
+    def _stability(self, segments: np.ndarray) -> np.ndarray:
+        """The chance that each segment should be neither split nor merged."""
+        a, b, count = segments[self.first], segments[self.second], int(segments.max())
+        split, apart = np.zeros(count + 1, np.float32), np.ones(count + 1, np.float32)
+        np.maximum.at(split, segments, self.inner)
+        np.maximum.at(split, a[a == b], self.levels[a == b])
+        for side in (a, b):
+            np.minimum.at(apart, side[a != b], self.levels[a != b])
+        return ((1 - split) * apart)[1:]
