@@ -49,7 +49,7 @@ def segment(
 ) -> Outcome:
     """`arguments` are those of `typicalcut.segment` that every picture shares."""
     check_options(options)
-    from typicalcut.tiling.segment import TiledSegmentation
+    from typicalcut.tiling.result import TiledSegmentation
     from typicalcut.tiling.storing import Output
 
     if any(other.resolve().is_relative_to(output.resolve()) for other in options.inputs):

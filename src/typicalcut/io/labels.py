@@ -182,7 +182,11 @@ def write_labels(
     """
     path = Path(path)
     with blaming(f"cannot write {path}"):
-        labelled, suffix = _label_image(labels, image, spacing), path.suffix.lower()
+        suffix = path.suffix.lower()
+        if suffix == ".geojson" and hasattr(labels, "_write_geojson"):  # a result in tiles
+            labels._write_geojson(path, image)
+            return
+        labelled = _label_image(labels, image, spacing)
         if suffix in (".geojson", ".zip"):
             _write_outlines(path, labelled)
         else:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from itertools import takewhile
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,16 @@ from typicalcut.measuring.objects import STATISTICS, Moments, Objects, intensiti
 from typicalcut.measuring.outlines import outline_counts, outline_sizes
 
 Table = dict[str, np.ndarray]
+
+
+class Figures(NamedTuple):
+    """All that the columns are worked out from, with a row per object."""
+
+    values: np.ndarray
+    moments: Moments
+    outlines: np.ndarray
+    convex_areas: np.ndarray
+    intensities: np.ndarray | None
 
 
 def measure_frames(
@@ -54,12 +65,23 @@ def measure_window(
     """
     ndim = labels.ndim
     objects = Objects.of(labels, workers)
-    moments = Moments.of(objects, (0,) * ndim if origin is None else tuple(origin))
-    outlines = outline_counts(objects, ndim)
-    channels = _channel_columns(objects, image) if with_channels else {}
+    figures = Figures(
+        objects.values,
+        Moments.of(objects, (0,) * ndim if origin is None else tuple(origin)),
+        outline_counts(objects, ndim),
+        convex_areas(objects, ndim),
+        intensities(objects, chosen_pixels(image, None), image.mask) if with_channels else None,
+    )
+    return table_of(figures, image, labels.shape if shape is None else shape, confidence)
 
+
+def table_of(
+    figures: Figures, image: Image, shape: Sequence[int], confidence: np.ndarray | None
+) -> Table:
+    values, moments, outlines, convex, found = figures
+    ndim, channels = len(shape), {} if found is None else _channel_columns(found, image)
     table = {
-        "label": objects.values,
+        "label": values,
         "area": moments.areas,
         **_per_axis("centroid_{}", moments.centroids),
         **_per_axis("min_{}", moments.lowest),
@@ -68,7 +90,9 @@ def measure_window(
     # The means and the confidence keep the places that scripts know them by.
     table |= dict(takewhile(lambda item: item[0].startswith("mean"), channels.items()))
     if confidence is not None:
-        table["confidence"] = confidence[objects.values - 1].astype(np.float64).round(4)
+        # Stored labels can have been painted on, with numbers that the model never gave.
+        places = np.where((values > 0) & (values <= len(confidence)), values, 0)
+        table["confidence"] = np.append(np.nan, confidence)[places].round(4)
 
     grid = (1.0,) * ndim
     spacing = tuple(image.spacing or grid)
@@ -76,8 +100,8 @@ def measure_window(
     table |= _sizes(moments, outlines, grid, axes if spacing == grid else None)
     flatness = np.divide(axes[:, 0], axes[:, -1], out=np.ones(len(axes)), where=axes[:, -1] > 0)
     table["eccentricity"] = np.sqrt(1 - flatness**2)
-    table["solidity"] = moments.areas / convex_areas(objects, ndim)
-    last = np.subtract(labels.shape if shape is None else shape, 1)
+    table["solidity"] = moments.areas / convex
+    last = np.subtract(shape, 1)
     table["touches_frame"] = ((moments.lowest == 0) | (moments.highest == last)).any(axis=1)
 
     if image.spacing and (unit := image.unit):
@@ -126,9 +150,8 @@ def _places(centroids: np.ndarray, image: Image) -> Table:
     return {}
 
 
-def _channel_columns(objects: Objects, image: Image) -> Table:
+def _channel_columns(found: np.ndarray, image: Image) -> Table:
     """By number, and again by name where that cannot be taken for a number, an axis or another."""
-    found = intensities(objects, chosen_pixels(image, None), image.mask)
     numbers = range(found.shape[1])
     endings = {f"_{number}" if "C" in image.axes else "": number for number in numbers}
     names = [" ".join(name.split()) for name in image.channel_names or ()]

@@ -38,6 +38,24 @@ def _extended(chain: np.ndarray, count: int, y: int, x: int) -> int:
     return count + 1
 
 
+@kernel
+def hull_corners(runs: np.ndarray) -> np.ndarray:
+    """(z, y, x) of the pixels of one object that are corners of their slices' hulls."""
+    points, chain = np.empty((2 * len(runs), 3), np.int32), np.empty((len(runs), 2), np.int64)
+    found = count = 0
+    for sign in (1, -1):
+        for at in range(len(runs)):
+            z, y, first, last = run_at(runs, at)
+            count = _extended(chain, count, y, first if sign > 0 else -last)
+            if at + 1 == len(runs) or runs[at + 1, 0] != z:
+                for corner in range(count):
+                    points[found, 0], points[found, 1] = z, chain[corner, 0]
+                    points[found, 2] = sign * chain[corner, 1]
+                    found += 1
+                count = 0
+    return points[:found]
+
+
 @helper
 def _most_runs(bounds: np.ndarray) -> int:
     most = 0
@@ -80,7 +98,7 @@ def _convex_volumes(
 @kernel
 def _candidates(runs: np.ndarray, volume: np.ndarray) -> np.ndarray:
     """Four points within the hull that span a tetrahedron, then all that may be its corners."""
-    label = label_of(volume, runs, 0)
+    label = label_of(volume, runs, 0) if len(volume) else 0  # The volume only saves time.
     points = np.empty((4 + 12 * len(runs), 3), np.int64)
     for point in range(4):
         for axis in range(3):

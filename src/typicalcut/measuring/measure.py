@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,9 +14,11 @@ from numpy.typing import ArrayLike
 from typicalcut._numba.threads import resolve_workers
 from typicalcut.core.axes import ChannelAxis
 from typicalcut.core.checks import real_array, require_whole
+from typicalcut.core.extras import require
 from typicalcut.core.image import Image, to_image
+from typicalcut.core.lazy import is_lazy
 from typicalcut.core.units import METRE, MICROMETRE
-from typicalcut.io.images import as_image
+from typicalcut.io.images import as_image, is_zarr
 from typicalcut.io.labels import open_labellings, read_labels
 from typicalcut.measuring.columns import measure_frames
 
@@ -37,7 +40,7 @@ def measure(
     ----------
     labels : Segmentation, Image, path or array of whole numbers
         Each value but 0 is an object, in one piece or several. A result brings its `image` and its
-        `confidence` along.
+        `confidence` along. A result in tiles, and any Dask or Zarr array, is measured in tiles.
     image : Image, path, array or xarray, optional
         What was labelled. Every channel is measured, without its masked and NaN pixels.
         Without an image, the table has no columns of brightness.
@@ -71,19 +74,30 @@ def measure(
         given, confidence = given.labels, given.confidence
     opened = None
     if isinstance(given, str | os.PathLike):
-        if image is None:
+        if is_zarr(Path(given)):
+            given = as_image(given)
+        elif image is None:
             given = _only_labelling(given)
         else:
             opened = None if _is_bare(image) else as_image(image, axes, "auto", spacing, False)
             given = read_labels(given, image=opened)
-    values = _whole_numbers(given.pixels if isinstance(given, Image) else given)
+    values = given.pixels if isinstance(given, Image) else given
+    tiled = is_lazy(values)
+    values = values if tiled else _whole_numbers(values)
 
     if opened is None:
         source = given if image is None else image
         channel_axis = "auto" if axes or not _is_bare(source) else _extra_axis(source, values.shape)
-        opened = as_image(source, axes, channel_axis, spacing, False)
+        opened = as_image(source, axes, channel_axis, spacing, tiled)
     if spacing is not None:
         opened = replace(opened, unit=METRE if opened.transform else MICROMETRE)
+    if tiled:
+        require("large", "dask", "zarr")
+        from typicalcut.tiling.measuring import measure_in_tiles
+
+        return measure_in_tiles(
+            values, opened, confidence=confidence, with_channels=image is not None, workers=workers
+        )
     return measure_frames(
         to_image(opened, "labels", values),
         opened,
@@ -112,7 +126,9 @@ def _whole_numbers(labels: ArrayLike) -> np.ndarray:
 
 def _is_bare(image: object) -> bool:
     """Whether it says nothing about its axes."""
-    return isinstance(image, np.ndarray | list | tuple)
+    return (
+        isinstance(image, np.ndarray | list | tuple) or type(image).__module__ == "dask.array.core"
+    )
 
 
 def _extra_axis(image: Any, shape: tuple[int, ...]) -> ChannelAxis:

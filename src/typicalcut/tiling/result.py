@@ -5,17 +5,21 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import dask.array as da
 import numpy as np
 from numpy.typing import ArrayLike
 
+from typicalcut._numba.threads import resolve_workers
 from typicalcut.core.checks import real_number, whole_number
 from typicalcut.core.image import Image, to_caller
 from typicalcut.core.lazy import LazyArray
 from typicalcut.core.result import Segmentation
+from typicalcut.io.outlines.geojson import write_geojson
 from typicalcut.tiling.hierarchy import StoredHierarchy
+from typicalcut.tiling.outlining import features
 from typicalcut.tiling.regions import LOWEST_LEVEL
 
 
@@ -59,6 +63,10 @@ class TiledSegmentation(Segmentation):
         segments = self._hierarchy.segments(n_segments, level or 0)
         labels = as_dask(self.image, self._hierarchy.labels(segments))
         return replace(self, labels=labels, _segments=segments)
+
+    def _write_geojson(self, path: Path, image: Image | None, workers: int | None = None) -> None:
+        image = image or self.image
+        write_geojson(path, features(self.labels, image, resolve_workers(workers)), image)
 
     def _repr_png_(self) -> None:
         return None

@@ -6,8 +6,9 @@ import sys
 import tempfile
 import uuid
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -24,6 +25,8 @@ from typicalcut.tiling.tiles import Tile, cut_tiles
 
 Arrays = dict[str, np.ndarray]
 
+_JOBS_PER_THREAD = 4  # at a time, in a stream
+
 
 class Source(NamedTuple):
     """An image that is read a window at a time."""
@@ -34,7 +37,7 @@ class Source(NamedTuple):
     spacing: tuple[float, ...] | None = None  # in units of the smallest
     channels: tuple[int, ...] | None = None  # those that tasks get; None for all
     mask: Any = None  # like `array`, and false where there is no data
-    proof: "Proof | None" = None
+    proof: Any = None  # a shared `Proof`
 
     def map(
         self, title: str, task: Callable[[Tile, np.ndarray], Any], tiles: Sequence[Tile]
@@ -43,17 +46,12 @@ class Source(NamedTuple):
 
         A window with masked pixels comes as a masked array, with 0 under the mask.
         """
-        proof = shared(self.proof) if self.proof else None
-        jobs = [
-            delayed(
-                partial(_on_window, task, tile, self.channels),
-                _window(self.array, tile),
-                _window(self.mask, tile),
-                proof,
-            )
-            for tile in tiles
-        ]
-        return run(title, jobs, self.workers)
+        return run(title, [self.job(tile, task) for tile in tiles], self.workers)
+
+    def job(self, tile: Tile, task: Callable[[Tile, np.ndarray], Any] | None = None) -> Any:
+        """One of those calls, not yet made. Without a task it gives the window itself."""
+        inputs = _window(self.array, tile), _window(self.mask, tile), self.proof
+        return delayed(partial(_on_window, task, tile, self.channels), *inputs)
 
     def with_proof(self) -> "Source":
         """On a cluster, each worker must then show that it reads what this process does."""
@@ -65,7 +63,7 @@ class Source(NamedTuple):
             window = _window(self.array, tiles[at])
             pixels = _read_here(window)
             if (pixels != pixels.flat[0]).any():
-                return self._replace(proof=Proof(window, digest(pixels.tobytes())))
+                return self._replace(proof=shared(Proof(window, digest(pixels.tobytes()))))
         return self
 
 
@@ -107,7 +105,7 @@ def _read_here(window: Any) -> np.ndarray:
 
 
 def _on_window(
-    task: Callable[..., Any],
+    task: Callable[..., Any] | None,
     tile: Tile,
     channels: tuple[int, ...] | None,
     window: Any,
@@ -126,7 +124,12 @@ def _on_window(
     if hidden.any():
         hidden = np.broadcast_to(hidden[..., None], pixels.shape)
         pixels = np.ma.MaskedArray(np.where(hidden, pixels.dtype.type(0), pixels), hidden)
-    return task(tile, pixels)
+    return task(tile, pixels) if task else pixels
+
+
+def mask_of(window: np.ndarray) -> np.ndarray | None:
+    """Where a window from a `Source` has data, or None if it has everywhere."""
+    return ~np.ma.getmaskarray(window)[..., 0] if np.ma.is_masked(window) else None
 
 
 def delayed(job: Callable[..., Any], *inputs: Any) -> Any:
@@ -140,20 +143,37 @@ def shared(value: Any) -> Any:
 
 def run(title: str, jobs: list[Any], workers: int) -> list[Any]:
     """Compute on the current `distributed` client, or else on threads. A terminal shows a bar."""
-    with tqdm(total=len(jobs), desc=title, unit="tile", leave=False, disable=None) as bar:
-        if client := _current_client():
-            from distributed import as_completed
+    with _bar(title, len(jobs)) as bar:
+        return _compute(jobs, workers, bar)
 
-            futures = client.compute(jobs)
-            try:
-                for _ in as_completed(futures, with_results=True):
-                    bar.update()
-                return client.gather(futures)
-            finally:
-                client.cancel(futures)
-        keys = {job.key for job in jobs}
-        with Callback(posttask=lambda key, *_: bar.update(key in keys)):
-            return list(dask.compute(*jobs, num_workers=workers))
+
+def stream(title: str, jobs: Iterable[Any], count: int, workers: int) -> Iterator[Any]:
+    """`run` a few jobs at a time, for results that would not all fit in memory."""
+    client, jobs = _current_client(), iter(jobs)
+    threads = max(1, sum(client.nthreads().values())) if client else workers
+    with _bar(title, count) as bar:
+        while batch := list(islice(jobs, _JOBS_PER_THREAD * threads)):
+            yield from _compute(batch, workers, bar)
+
+
+def _bar(title: str, count: int) -> Any:
+    return tqdm(total=count, desc=title, unit="tile", leave=False, disable=None)
+
+
+def _compute(jobs: list[Any], workers: int, bar: Any) -> list[Any]:
+    if client := _current_client():
+        from distributed import as_completed
+
+        futures = client.compute(jobs)
+        try:
+            for _ in as_completed(futures, with_results=True):
+                bar.update()
+            return client.gather(futures)
+        finally:
+            client.cancel(futures)
+    keys = {job.key for job in jobs}
+    with Callback(posttask=lambda key, *_: bar.update(key in keys)):
+        return list(dask.compute(*jobs, num_workers=workers))
 
 
 def _current_client() -> Any:

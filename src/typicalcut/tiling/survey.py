@@ -11,7 +11,7 @@ import numpy as np
 from typicalcut.core.image import Image, spatial_image
 from typicalcut.core.pixels import ByteScale, channels_kept, measure_byte_scale
 from typicalcut.preprocessing.sampling import Sample, grid_positions, sample_positions
-from typicalcut.tiling.running import Source
+from typicalcut.tiling.running import Source, mask_of
 from typicalcut.tiling.tiles import Tile, cut_tiles
 
 
@@ -25,7 +25,7 @@ class Reader(NamedTuple):
 
     def __call__(self, window: np.ndarray) -> Image:
         pixels = np.ascontiguousarray(self.scale(np.ma.getdata(window)[..., : self.channels]))
-        block = spatial_image(pixels, _mask_of(window), self.spacing)
+        block = spatial_image(pixels, mask_of(window), self.spacing)
         for change in self.changes:
             block = change(block)
         return block
@@ -73,13 +73,9 @@ def survey(source: Source, wanted: int | None) -> Survey:
     )
 
 
-def _mask_of(window: np.ndarray) -> np.ndarray | None:
-    return ~np.ma.getmaskarray(window)[..., 0] if np.ma.is_masked(window) else None
-
-
 def _report(positions: np.ndarray, tile: Tile, window: np.ndarray) -> tuple:
     """The tile's part of the sample and which of that is shown; its bounds, area and digest."""
-    pixels, mask = np.ma.getdata(window), _mask_of(window)
+    pixels, mask = np.ma.getdata(window), mask_of(window)
     rows, digest = pixels.reshape(-1, pixels.shape[-1]), hashlib.sha256(pixels.data)
     mine, local = tile.locate(positions)
     shown, kept = np.ones(len(local), bool), pixels

@@ -13,7 +13,7 @@ from typicalcut.core.image import Image
 from typicalcut.core.saving import write_whole
 from typicalcut.io.outlines import maps
 from typicalcut.io.outlines.filling import Part, Shape, as_ring
-from typicalcut.io.outlines.tracing import planes, trace
+from typicalcut.io.outlines.tracing import Outlines, planes, trace
 
 
 def write_geojson(path: Path, features: Iterable[str], image: Image) -> None:
@@ -37,30 +37,46 @@ def features(labels: np.ndarray, origin: Sequence[int], image: Image) -> Iterato
     `labels` is a window of the labels of `image` that starts at the index `origin`. Each object
     should lie whole in one window, and be 0 in the others: on reading, features are not joined.
     """
-    on_map = image.transform is not None
-    pair = "[%.15g,%.15g]," if on_map else "[%d,%d],"
-    sense = -1 if on_map and maps.is_mirrored(image) else 1  # Shells run anticlockwise.
+    return (text for _, text in labelled_features(labels, origin, image))
+
+
+def labelled_features(
+    labels: np.ndarray, origin: Sequence[int], image: Image
+) -> Iterator[tuple[int, str]]:
+    """`features`, each with its label."""
     start = dict(zip(image.axes, origin, strict=False))
     for place, plane in planes(labels, image.axes):
         outlines = trace(plane)
-        points = outlines.points + np.array([start["X"], start["Y"]])
-        points = maps.to_map(points, image) if on_map else points
-        position = "".join(f',"{axis.lower()}":{start[axis] + at}' for axis, at in place.items())
-        # QuPath looks for the position in the geometry, and keeps the name. QGIS shows properties.
-        z, t = (start.get(axis, 0) + place.get(axis, 0) for axis in "ZT")
-        in_plane = f',"plane":{{"c":-1,"z":{z},"t":{t}}}' if place else ""
-        for label, parts in outlines.objects():
-            polygons = [
-                ",".join([_ring(points[ring][::sense], pair) for ring in part]) for part in parts
-            ]
-            kind, coordinates = "Polygon", polygons[0]
-            if len(parts) > 1:
-                kind, coordinates = "MultiPolygon", f"[{'],['.join(polygons)}]"
-            for_qupath = "" if on_map else f',"name":"{label}","objectType":"detection"'
-            yield (
-                f'{{"type":"Feature","properties":{{"label":{label}{position}{for_qupath}}},'
-                f'"geometry":{{"type":"{kind}","coordinates":[{coordinates}]{in_plane}}}}}'
-            )
+        outlines = outlines._replace(points=outlines.points + np.array([start["X"], start["Y"]]))
+        place = {axis: start[axis] + at for axis, at in place.items()}
+        yield from plane_features(outlines, place, image)
+
+
+def plane_features(
+    outlines: Outlines, place: dict[str, int], image: Image
+) -> Iterator[tuple[int, str]]:
+    """Each label and its text, in the plane of `image` that has this `place` along T and Z."""
+    on_map = image.transform is not None
+    pair = "[%.15g,%.15g]," if on_map else "[%d,%d],"
+    sense = -1 if on_map and maps.is_mirrored(image) else 1  # Shells run anticlockwise.
+    points = maps.to_map(outlines.points, image) if on_map else outlines.points
+    position = "".join(f',"{axis.lower()}":{at}' for axis, at in place.items())
+    # QuPath looks for the position in the geometry, and keeps the name. QGIS shows properties.
+    z, t = (place.get(axis, 0) for axis in "ZT")
+    in_plane = f',"plane":{{"c":-1,"z":{z},"t":{t}}}' if place else ""
+    for label, parts in outlines.objects():
+        polygons = [
+            ",".join([_ring(points[ring][::sense], pair) for ring in part]) for part in parts
+        ]
+        kind, coordinates = "Polygon", polygons[0]
+        if len(parts) > 1:
+            kind, coordinates = "MultiPolygon", f"[{'],['.join(polygons)}]"
+        for_qupath = "" if on_map else f',"name":"{label}","objectType":"detection"'
+        text = (
+            f'{{"type":"Feature","properties":{{"label":{label}{position}{for_qupath}}},'
+            f'"geometry":{{"type":"{kind}","coordinates":[{coordinates}]{in_plane}}}}}'
+        )
+        yield label, text
 
 
 def _ring(points: np.ndarray, pair: str) -> str:
