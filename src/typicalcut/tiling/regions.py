@@ -30,21 +30,22 @@ class Regions(NamedTuple):
         """Without pixels."""
         return Hierarchy(self.first[:0], len(self.sizes) - 1, self.first, self.second, self.levels)
 
-    def with_confidence(self, sums: np.ndarray) -> Self:
-        """`sums` adds up, over each leaf's pixels, the confidence that their tiles gave them."""
-        segments = self.hierarchy.segments()
-        trust = np.r_[0, self._means(segments, sums) / self._stability(segments)]
+    def with_confidence(self, leaves: np.ndarray, sizes: np.ndarray, rated: np.ndarray) -> Self:
+        """From each tile's pieces of the leaves, and the confidence that the tile gave them.
+
+        A segment takes that of its largest piece, whose tile is likeliest to have seen it whole.
+        """
+        segments, order = self.hierarchy.segments(), np.argsort(-sizes, kind="stable")
+        largest = order[np.unique(segments[leaves[order]], return_index=True)[1]]
+        trust = np.r_[0, rated[largest[1:]] / self._stability(segments)]
         return self._replace(trust=trust.astype(np.float32)[segments])
 
     def confidence(self, segments: np.ndarray) -> np.ndarray | None:
         """At level 1/2 it is the tiles' own. Other cuts scale that by their segments' stability."""
         if not len(self.trust):
             return None
-        trust = self._means(segments, self.trust * self.sizes)
-        return (trust * self._stability(segments)).clip(0, 1).astype(np.float32)
-
-    def _means(self, segments: np.ndarray, sums: np.ndarray) -> np.ndarray:
-        return np.bincount(segments, sums)[1:] / np.bincount(segments, self.sizes)[1:]
+        sums, sizes = (np.bincount(segments, x)[1:] for x in (self.trust * self.sizes, self.sizes))
+        return (sums / sizes * self._stability(segments)).clip(0, 1).astype(np.float32)
 
     def _stability(self, segments: np.ndarray) -> np.ndarray:
         """The chance that each segment should be neither split nor merged."""

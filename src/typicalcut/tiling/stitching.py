@@ -39,7 +39,7 @@ def cut_and_stitch(
     methods, iterations, converged, temperatures, have_confidence = runs
     if any(have_confidence):
         np.maximum.at(regions.inner, joined.regions, notes["inner"])
-        regions = regions.with_confidence(np.bincount(joined.regions, notes["confidence"]))
+        regions = regions.with_confidence(joined.regions, notes["pieces"], notes["confidence"])
     else:
         regions = regions._replace(trust=regions.trust[:0])
     return Outcome(
@@ -79,12 +79,13 @@ def _part(reader: Reader, cut: Cut, options: Options, tile: Tile, window: np.nda
     notes: Arrays = {
         "levels": np.concatenate([within.levels, 1 - across[apart]]),
         "run": np.array([json.dumps([*run, confidence is not None])]),
+        "pieces": label_sizes(labels.ravel(), count),
         "inner": np.zeros(count + 1, np.float32),
         "confidence": np.zeros(count + 1, np.float32),
     }
     if confidence is not None:
         segments = label_table(labels.ravel(), result.labels[tile.inner].ravel(), count)
-        notes["confidence"][:] = np.r_[0, confidence][segments] * label_sizes(labels.ravel(), count)
+        notes["confidence"][:] = np.r_[0, confidence][segments]
         for nodes, p in [*((labels, plane) for plane in planes), (ends[0], across)]:
             merged = (p >= _SURE) & (p < 1)
             np.maximum.at(notes["inner"], nodes[merged], 1 - p[merged])
