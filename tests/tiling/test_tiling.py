@@ -1,5 +1,6 @@
 """Images in tiles, against the same images whole."""
 
+import json
 import os
 import signal
 
@@ -133,7 +134,11 @@ def test_cluster_survives_a_killed_worker(tmp_path, monkeypatch):
         with Client(cluster):
             result = tc.segment(image, output=tmp_path / "out.zarr", **EXACT)
         command = ["segment", str(tmp_path / "scene.zarr"), "-o", str(tmp_path)]
+        command += ["--csv", "--geojson", "--boundaries"]
         assert main([*command, "--scheduler", cluster.scheduler_address]) == 0
+    features = json.loads((tmp_path / "scene.geojson").read_bytes())["features"]
+    rows = (tmp_path / "objects.csv").read_text().splitlines()
+    assert len(features) == len(rows) - 1 == tc.segment(SCENE).n_segments
     assert flag.exists() and np.array_equal(
         result.labels.compute(), tc.segment(SCENE, **EXACT).labels
     )

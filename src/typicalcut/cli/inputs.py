@@ -7,7 +7,13 @@ from functools import cache
 from pathlib import Path
 
 from typicalcut.cli import console
-from typicalcut.cli.naming import RESULT_ENDINGS, TILED_ENDING, Source, file_identity
+from typicalcut.cli.naming import (
+    RESULT_ENDINGS,
+    TILED_BOUNDARIES_ENDING,
+    TILED_ENDING,
+    Source,
+    file_identity,
+)
 from typicalcut.io.images import IMAGE_SUFFIXES, count_images, is_zarr
 from typicalcut.io.writing import is_signed
 
@@ -71,7 +77,8 @@ def name_unread(paths: Iterable[Path]) -> None:
 
 def _search(top: Path, errors: list[OSError]) -> Iterator[Source]:
     for folder, subfolders, names in os.walk(top, onerror=errors.append):
-        passed_over = TILED_ENDING, f"{TILED_ENDING}.partial"
+        stores = TILED_ENDING, TILED_BOUNDARIES_ENDING
+        passed_over = (*stores, *(f"{ending}.partial" for ending in stores))
         visible = sorted(n for n in subfolders if n[0] != "." and not n.endswith(passed_over))
         subfolders.clear()
         here = Path(folder)

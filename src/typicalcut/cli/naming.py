@@ -24,6 +24,7 @@ OUTLINE_ENDINGS = ROIS_ENDING, GEOJSON_ENDING = ".rois.zip", ".geojson"  # users
 ALL_ENDINGS = (*RESULT_ENDINGS, *OUTLINE_ENDINGS)
 
 TILED_ENDING = ".labels.ome.zarr"
+TILED_BOUNDARIES_ENDING = ".boundaries.ome.zarr"
 RECORDS_FOLDER = ".typicalcut"
 
 # From plainest to most telling.

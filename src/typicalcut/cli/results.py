@@ -6,7 +6,7 @@ the files and lists their predecessors too, so a run that dies leaves no file un
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -53,10 +53,11 @@ class _Record(NamedTuple):
 class Results:
     """The files that are made from `source`, whose paths are `base` and an ending."""
 
-    def __init__(self, source: Path, base: Path) -> None:
+    def __init__(self, source: Path, base: Path, record: Path | None = None) -> None:
+        """`record` is what to name their record after, if not `base`."""
         self._source, self._base = source, base
         self._records = base.parent / RECORDS_FOLDER
-        self._record_path = _record_path(base)
+        self._record_path = _record_path(record or base)
 
     def current(self, origin: Origin, kinds: Sequence[str]) -> Outcome | None:
         """The results, if every kind is there from this `origin`. An edited file counts."""
@@ -87,10 +88,20 @@ class Results:
         return None
 
     def save(
-        self, origin: Origin, files: dict[str, bytes], findings: Findings, thumbnail: str = ""
+        self,
+        origin: Origin,
+        files: Mapping[str, bytes | Path],
+        findings: Findings,
+        thumbnail: str = "",
     ) -> Outcome:
-        """Replace the earlier results with `files`, by ending: all of them, or none."""
-        digests = {ending: digest(data) for ending, data in files.items()}
+        """Replace the earlier results with `files`, by ending: all of them, or none.
+
+        One that is too large for memory is given as the path of a file to copy.
+        """
+        digests = {
+            ending: file_digest(data) if isinstance(data, Path) else digest(data)
+            for ending, data in files.items()
+        }
         if not self._records.is_dir():
             self._base.parent.mkdir(parents=True, exist_ok=True)
             self._records.mkdir(exist_ok=True)
@@ -98,7 +109,10 @@ class Results:
             kept, outdated = self._sort_earlier(origin, digests)
             current = digests | {ending: kept[ending] for ending in sorted(kept.keys() - digests)}
             record = _Record(self._way_to_source(), origin, current, outdated, findings, thumbnail)
-            written = {with_ending(self._base, ending): data for ending, data in files.items()}
+            written = {
+                with_ending(self._base, ending): _blocks(data) if isinstance(data, Path) else data
+                for ending, data in files.items()
+            }
             # The staged names are fixed, so that resuming clears up after a run that was killed.
             everything = {self._record_path: json.dumps(record).encode(), **written}
             write_together(everything, self._records / self._base.name, durable=False)
@@ -141,6 +155,11 @@ class Results:
         with suppress(ValueError):  # On Windows, there is no way from one drive to another.
             return os.path.relpath(source, os.path.realpath(self._base.parent))
         return source
+
+
+def _blocks(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        yield from iter(lambda: file.read(2**20), b"")
 
 
 def locked(folder: Path) -> AbstractContextManager[Any]:

@@ -148,7 +148,7 @@ def run(options: argparse.Namespace) -> int:
         (in_tiles if tiled.is_wanted(source.path, options) else in_memory).append(source)
     if options.tiled or options.scheduler or not in_memory:
         tiled.check_options(options)
-    shared = shared_arguments(options)
+    shared = shared_arguments(options, None if in_memory else tiled.open_large_mask(options.mask))
     prepare_folder(options.output)
 
     overview = Overview(options.output)
@@ -159,7 +159,8 @@ def run(options: argparse.Namespace) -> int:
         options.csv = True  # so that objects.csv stays complete
     batch: Batch[Outcome] = Batch()
     try:
-        _segment_in_memory(in_memory, options, shared, batch)
+        if in_memory:
+            _segment_in_memory(in_memory, options, shared, batch)
         _segment_in_tiles(in_tiles, options, shared, batch)
     except (KeyboardInterrupt, OSError):
         if is_batch:
@@ -206,10 +207,10 @@ def _segment_in_tiles(
 ) -> None:
     from typicalcut.cli import tiled
 
-    outputs = tiled.name_outputs(sources, options.output)
+    bases = tiled.name_outputs(sources, options.output)
     jobs = {
-        source.name: partial(tiled.segment, options, shared, source, output)
-        for source, output in zip(sources, outputs, strict=True)
+        source.name: partial(tiled.segment, options, shared, source, base)
+        for source, base in zip(sources, bases, strict=True)
     }
     with tiled.cluster(options):
         batch.run_in_turn(jobs)

@@ -28,8 +28,11 @@ from typicalcut.models.loading import as_model
 _MAX_PIXELS_SIDE_BY_SIDE = 4_000_000
 
 
-def shared_arguments(options: argparse.Namespace) -> dict[str, Any]:
-    """Turn options into the arguments of `segment` that every picture shares."""
+def shared_arguments(options: argparse.Namespace, mask: Image | None = None) -> dict[str, Any]:
+    """Turn options into the arguments of `segment` that every picture shares.
+
+    `mask` is the file of that option, if it is open already.
+    """
     if options.level is not None and options.n_segments is not None:
         raise ValueError("give either --level or --n-segments")
     require_device(options.device)
@@ -41,7 +44,7 @@ def shared_arguments(options: argparse.Namespace) -> dict[str, Any]:
         "min_size": options.min_size,
         "device": options.device,
         "channels": options.channels,
-        "mask": _open_aid(options.mask),
+        "mask": mask or _open_aid(options.mask),
         "seeds": _open_aid(options.seeds),
     }
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from typicalcut.core.axes import Layout
 from typicalcut.core.checks import real_array
-from typicalcut.core.lazy import both, is_lazy, view
+from typicalcut.core.lazy import both, is_lazy, repeated, view
 from typicalcut.core.wording import counted, size_of
 
 Channels = int | str | Sequence[int | str]
@@ -123,7 +123,8 @@ def with_mask(image: Image, mask: Any) -> Image:
     if mask is None:
         return image
     if "T" in image.axes and np.shape(mask) == image.shape[1:] and image._layout is None:
-        mask = np.broadcast_to(real_array("mask", mask), image.shape)  # one for every frame
+        plane = mask if is_lazy(mask) else real_array("mask", mask)
+        mask = repeated(plane, image.shape[0])  # one for every frame
     mask = to_image(image, "mask", mask)
     if not is_lazy(mask):
         mask = real_array("mask", mask) != 0

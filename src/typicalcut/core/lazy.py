@@ -84,6 +84,19 @@ def both(first: Any, second: Any) -> Any:
     return LazyArray(read, tuple(first.shape), np.dtype(bool), (1,) * len(first.shape))
 
 
+def repeated(array: Any, count: int) -> Any:
+    """Along a new first axis, without copying or reading."""
+    shape = (count, *array.shape)
+    if not is_lazy(array):
+        return np.broadcast_to(array, shape)
+    return LazyArray(partial(_read_repeated, array), shape, array.dtype, (1,) * len(shape))
+
+
+def _read_repeated(array: Any, box: Box) -> np.ndarray:
+    part = np.asarray(array[box[1:]])
+    return np.broadcast_to(part, (box[0].stop - box[0].start, *part.shape))
+
+
 def _read_mapped(function: Callable[..., Any], array: Any, ndim: int, box: Box) -> np.ndarray:
     return function(array[box[:ndim]])[..., *box[ndim:]]
 

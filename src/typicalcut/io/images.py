@@ -166,9 +166,11 @@ def as_image(
     return from_array(given, axes, channel_axis, spacing)
 
 
-def read_lossless(path: str | os.PathLike[str], *, stored_values: bool) -> Image:
+def read_lossless(
+    path: str | os.PathLike[str], *, stored_values: bool, tiled: bool = False
+) -> Image:
     """Read labels or a mask; `stored_values` gives numbers rather than colours."""
-    image = _read(Path(path), stored_values=stored_values)
+    image = _read(Path(path), tiled=tiled, stored_values=stored_values)
     if image._lossy_format:
         raise ValueError(
             f"cannot read {path} as labels or a mask: {image._lossy_format} changes the values "

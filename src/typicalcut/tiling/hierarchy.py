@@ -88,6 +88,10 @@ class StoredHierarchy:
         known = [values for values in found if values is not None]
         return np.concatenate(known) if len(known) == len(self.frames) else None
 
+    def areas(self, segments: Sequence[np.ndarray]) -> np.ndarray:
+        pairs = zip(segments, self.frames, strict=True)
+        return np.concatenate([np.bincount(table, frame.sizes)[1:] for table, frame in pairs])
+
     def boundaries(self) -> list[LazyArray]:
         return [
             self._lazy(partial(_read_boundaries, read, frame.hierarchy, self._shape), np.float32)

@@ -56,10 +56,7 @@ class Output(os.PathLike[str]):
                     self._partial.rmdir()
 
     def facts(self) -> dict[str, Any] | None:
-        """What `finish` recorded, if finished labels are there."""
-        with suppress(OSError, ValueError, LookupError, TypeError):
-            return dict(json.loads((self.path / ".zattrs").read_bytes())[_KEY])
-        return None
+        return facts_of(self.path)
 
     def outdate(self) -> None:
         """Have the next run do all its work afresh. The labels stay until it has."""
@@ -109,6 +106,13 @@ class Output(os.PathLike[str]):
         """By renaming, so that half of it is never left in place."""
         if self.path.exists():
             self.path.rename(self._partial / f"{_KEY}-old")
+
+
+def facts_of(store: Path) -> dict[str, Any] | None:
+    """What `Output.finish` recorded, if it made this."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        return dict(json.loads((store / ".zattrs").read_bytes())[_KEY])
+    return None
 
 
 def chunks_digest(store: Path) -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from typicalcut.core.image import Image, spatial_image
+from typicalcut.core.image import Image, frames_of, spatial_image
 from typicalcut.core.pixels import ByteScale, channels_kept, measure_byte_scale
 from typicalcut.preprocessing.sampling import Sample, grid_positions, sample_positions
 from typicalcut.tiling.running import Source, mask_of
@@ -71,6 +71,19 @@ def survey(source: Source, wanted: int | None) -> Survey:
         sum(areas),
         digest.hexdigest(),
     )
+
+
+def pixels_digest(image: Image, workers: int) -> str:
+    """Of every channel of every frame."""
+    found = []
+    for frame in frames_of(image):
+        source = Source(frame.pixels, frame.shape, workers)
+        found += source.map("measuring", _window_digest, cut_tiles(frame.shape))
+    return hashlib.sha256(b"".join(found)).hexdigest()
+
+
+def _window_digest(_: Tile, window: np.ndarray) -> bytes:
+    return hashlib.sha256(np.ma.getdata(window).data).digest()
 
 
 def _report(positions: np.ndarray, tile: Tile, window: np.ndarray) -> tuple:
