@@ -24,9 +24,15 @@ _SHIFT = 100  # so that seams run through the fields, and not between them
 
 def mosaic(fields):
     count = _PERIOD // _FIELD
-    cells = [fields[at % len(fields)][:_FIELD, :_FIELD] for at in range(count**2)]
+    cells = [_levelled(fields[at % len(fields)][:_FIELD, :_FIELD]) for at in range(count**2)]
     rows = [cells[row * count : (row + 1) * count] for row in range(count)]
     return np.roll(np.block(rows), _SHIFT, (0, 1))
+
+
+def _levelled(field):
+    """One slide has one exposure. A field on a brighter background would look like an object."""
+    dark, bright = np.percentile(field, [20, 99.9])
+    return (10 + (field - dark) * 200 / max(bright - dark, 50)).clip(0, 255).astype(np.uint8)
 
 
 def save_slide(path, period, shape):

@@ -94,6 +94,15 @@ def test_outdated_results_go_and_edited_ones_stay():
     assert Path("edited/a.geojson").read_text() == "mine"
 
 
+def test_the_table_follows_labels_that_were_painted_on():
+    zarr.save("a.zarr", PATCHES)
+    assert run("a.zarr -o out --csv") == 0
+    zarr.open_array("out/a.labels.ome.zarr/0", mode="r+")[90:100, :3] = 99
+    assert run("a.zarr -o out --csv") == 0
+    last = rows("out/objects.csv")[-1]
+    assert (last["label"], last["area"], last["confidence"]) == ("99", "30", "")
+
+
 def test_the_table_follows_channels_that_were_not_segmented():
     for value in (5, 9):
         shutil.rmtree("a.zarr", ignore_errors=True)

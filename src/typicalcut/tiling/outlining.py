@@ -17,7 +17,7 @@ from typicalcut.tiling.objects import Census, Share, by_label, label_sources
 from typicalcut.tiling.running import Source, delayed, stream
 from typicalcut.tiling.tiles import Tile
 
-_MOST_RUNS = 3_000_000  # of one object. Its feature is then 100 MB, and takes 600 to make.
+_MOST_RUNS = 3_000_000  # of one object. Its text is then over 100 MB, and takes 500 to make.
 
 
 def features(labels: Any, image: Image, workers: int) -> Iterator[str]:
