@@ -1,6 +1,7 @@
 """Train the default model on the BSDS500 training split: `make photo-model BSDS=folder`.
 
 With `--deep`, which is `make photo-deep-model`, train the one with pretrained features.
+With `--keep-network`, only the edge classifier and the calibration are fitted anew.
 """
 
 import sys
@@ -10,9 +11,13 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 import typicalcut as tc
+from typicalcut._numba.blas import one_blas_thread
+from typicalcut._numba.threads import resolve_workers
+from typicalcut.training.examples import as_examples
+from typicalcut.training.photos import refit_merging
 
 MODEL = Path(__file__).resolve().parents[1] / "src/typicalcut/data/photo.json"
-DRAWINGS = 33
+DRAWINGS = 66
 
 
 def read_split(bsds, split):
@@ -68,6 +73,13 @@ def training_set(bsds):
 
 if __name__ == "__main__":
     deep = "--deep" in sys.argv[2:]
-    features = "facebook/dinov2-small" if deep else None
-    model = tc.learn(*training_set(sys.argv[1]), photos=True, features=features, progress=True)
-    model.save(MODEL.with_stem("photo-deep") if deep else MODEL)
+    path = MODEL.with_stem("photo-deep") if deep else MODEL
+    images, labels = training_set(sys.argv[1])
+    if "--keep-network" in sys.argv[2:]:
+        examples = as_examples(images, labels, None, -1)
+        with one_blas_thread():
+            model = refit_merging(tc.load_model(path), examples, resolve_workers(None), print)
+    else:
+        features = "facebook/dinov2-small" if deep else None
+        model = tc.learn(images, labels, photos=True, features=features, progress=True)
+    model.save(path)

@@ -159,7 +159,7 @@ def test_scores_on_the_validation_split(shared_data):
     results = [tc.segment(tc.read_image(path)) for path in paths]
     scores = tc.metrics.evaluate(results, truths, levels=[0.3, 0.4, 0.5, 0.6], boundaries=True)
     best = scores.best_common
-    assert (best.covering >= 0.625, best.pri >= 0.825, best.vi <= 1.5) == (True, True, True)
+    assert (best.covering >= 0.64, best.pri >= 0.825, best.vi <= 1.42) == (True, True, True)
     assert best.boundary_f >= 0.72
     assert best.covering - scores.by_level[2].covering <= 0.01
 

@@ -205,7 +205,7 @@ def test_bad_arguments():
 @pytest.mark.parametrize("change", [{"width": 3}, {"source": 1}, {"bias": [0]}, {"weights": None}])
 def test_damaged_features_are_refused(tmp_path, change):
     fields = json.loads((DATA / "photo-deep.json").read_text())
-    fields["features"] |= change
+    fields["predict"]["pretrained"] |= change
     (tmp_path / "m.json").write_text(json.dumps(fields))
     with pytest.raises(ValueError, match="damaged"):
         tc.load_model(tmp_path / "m.json")

@@ -15,6 +15,13 @@ import numpy as np
 from typicalcut._numba.cache import kernel
 from typicalcut.agglomeration.columns import Region
 from typicalcut.agglomeration.region_graph import RegionGraph, merged
+from typicalcut.agglomeration.sampling import (
+    Sampling,
+    joined_shares,
+    mean_linkage,
+    perturbed,
+    side_by_side,
+)
 from typicalcut.core.hierarchy import rising_order
 from typicalcut.core.union_find import find, number_sets, reset, unite
 from typicalcut.inference.cycles import cycle_correlations, list_triangles
@@ -30,11 +37,12 @@ Affinities = Callable[[RegionGraph], np.ndarray]
 
 
 class Inference(NamedTuple):
-    """GBP on the triangles of the region graph, in a Potts model with two states."""
+    """How edge weights become p(i, j). By default each edge stands alone."""
 
-    sweeps: int = 2
-    # Neighbouring edges share most of their features, so full messages would count those twice.
-    strength: float = 0.125
+    # Of GBP on the graph's triangles. It gains nothing, but version 1 models learned with it.
+    sweeps: int = 0
+    strength: float = 0.125  # of its messages
+    sampling: Sampling | None = None  # of the last merges
 
     def correlations(self, weights: np.ndarray, graph: RegionGraph) -> np.ndarray:
         if not self.sweeps:
@@ -122,14 +130,35 @@ class Agglomeration(NamedTuple):
 
 
 def _merge_all(graph: RegionGraph, affinities: Affinities, inference: Inference) -> Merges:
-    contacts, p = [graph.contacts[:0]], [np.empty(0, np.float32)]
+    contacts, p, sampling = [graph.contacts[:0]], [np.empty(0, np.float32)], inference.sampling
     for level in merge_levels(graph, affinities, inference):
-        contacts.append(level.graph.contacts.take(level.chosen, axis=0))
-        p.append(level.p.take(level.chosen))
+        is_last = sampling is not None and len(level.graph.sums) - 1 <= sampling.regions
+        if sampling is not None and is_last:
+            chosen, chances = _typical_merges(level.graph, affinities, sampling)
+        else:
+            chosen, chances = level.chosen, level.p.take(level.chosen)
+        contacts.append(level.graph.contacts.take(chosen, axis=0))
+        p.append(chances)
+        if is_last:
+            break
     first, second = np.ascontiguousarray(np.concatenate(contacts).T)
     levels = _never_below_earlier(len(graph.sums), first, second, 1 - np.concatenate(p))
     order = rising_order(levels)
     return Merges(first[order], second[order], levels[order], len(p) - 1)
+
+
+def _typical_merges(
+    graph: RegionGraph, affinities: Affinities, sampling: Sampling
+) -> tuple[np.ndarray, np.ndarray]:
+    """The borders that go and their p, in the order on which noisy agglomerations agree."""
+
+    def noisy(copies: RegionGraph) -> np.ndarray:
+        # Every level has another number of regions, and so other noise.
+        return perturbed(affinities(copies), copies.contacts, len(copies.sums), sampling.noise)
+
+    first, second, levels, _ = _merge_all(side_by_side(graph, sampling.samples), noisy, Inference())
+    p = joined_shares(len(graph.sums), sampling.samples, first, second, levels)
+    return mean_linkage(p, graph.sums[:, Region.SIZE].copy(), graph.first, graph.second)
 
 
 @kernel

@@ -43,7 +43,7 @@ def information_kinship(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 class Recipe(NamedTuple):
     features: tuple[str, ...]
     kinship: Kinship
-    inference: Inference
+    inference: Inference  # Its sampling is left out: learning from noisy merges gained nothing.
     widths: tuple[int, ...] = (32, 16)
     most_steps: int = 1500
 

@@ -12,6 +12,7 @@ from typicalcut._numba.threads import run_all
 from typicalcut.agglomeration.edge_features import feature_names
 from typicalcut.agglomeration.merging import KNOTS, Agglomeration, Inference
 from typicalcut.agglomeration.region_graph import Groups
+from typicalcut.agglomeration.sampling import Sampling
 from typicalcut.agglomeration.superpixels import Oversegmentation
 from typicalcut.agglomeration.training import Recipe, rand_kinship
 from typicalcut.core.resampling import resize_nearest
@@ -30,6 +31,7 @@ from typicalcut.training.examples import Example
 from typicalcut.training.features import with_features
 from typicalcut.training.staged import (
     Schedule,
+    classifier_for,
     require_boundary,
     train,
     untrained,
@@ -37,6 +39,12 @@ from typicalcut.training.staged import (
 
 PHOTO_AREA = 481 * 321
 PHOTO_STEPS = 6000
+_CLASSIFIER_STEPS = 6000
+# Beside the time that pretrained features take, more samples cost nothing.
+_SAMPLING, _DEEP_SAMPLING = Sampling(), Sampling(samples=24, regions=250)
+# A contour is right less often on a new photo than on those that were learned from: by about this
+# factor in the odds, on the validation split of BSDS500.
+_ON_NEW_PHOTOS = 0.9
 _DECAY = 0.06
 _SQUARE = (1.0, 1.0)
 _PATCH = (1, 160, 160)
@@ -44,7 +52,9 @@ _PATCHES = Variation(
     turns=True, zoom=1.7, gain=1.3, tint=1.2, gamma=1.5, blur=0, noise=30, grey=0.12
 )
 # The edge classifier may learn that sky is up, so its views stay upright.
-VIEWS = Variation(turns=False, zoom=1.1, gain=1.2, tint=1.05, gamma=1.2, blur=0, noise=20, grey=0.1)
+_VIEWS = Variation(
+    turns=False, zoom=1.1, gain=1.2, tint=1.05, gamma=1.2, blur=0, noise=20, grey=0.1
+)
 
 
 def learn_photos(
@@ -62,19 +72,7 @@ def learn_photos(
     encoder = None
     if features is not None:
         encoder, scenes = with_features(scenes, features, workers, report)
-
-    def patch(rng: np.random.Generator) -> Scene:
-        shape = _small_shape(rng) if rng.random() < 0.1 else _PATCH
-        return random_patch(scenes[rng.integers(len(scenes))], shape, _SQUARE, _PATCHES, rng)
-
-    def view(number: int) -> Scene:
-        scene, rng = scenes[number // 2 % len(scenes)], np.random.default_rng(number)
-        _, height, width, _ = scene.pixels.shape
-        shape = _small_shape(rng) if number % 2 else (1, height, width)
-        return random_patch(scene, shape, _SQUARE, VIEWS, rng)
-
-    recipe = Recipe(feature_names(Groups(True, encoder is not None)), rand_kinship, Inference())
-    schedule = Schedule(patch, steps, _DECAY, view, max(2, steps // 10), recipe)
+    schedule = _schedule(scenes, steps)
     start, channels = untrained(scenes, _SQUARE), scenes[0].pixels.shape[-1]
     predictor, oversegmentation, classifier = train(
         start, [Oversegmentation()], schedule, workers, report
@@ -85,13 +83,52 @@ def learn_photos(
         predictor=replace(predictor, encoder=encoder),
         oversegmentation=oversegmentation,
         classifier=classifier,
-        agglomeration=Agglomeration(recipe.inference),
+        agglomeration=Agglomeration(schedule.recipe.inference),
         margin=MARGINS[2],
     )
+    return _calibrated(model, predictor, scenes, workers, report)
+
+
+def refit_merging(
+    model: StagedModel, examples: Sequence[Example], workers: int, report: Report
+) -> StagedModel:
+    """Keep a photo model's U-Net, and repeat the rest of `learn_photos`."""
+    predictor, scenes = model.predictor, [_scene(example, _SQUARE) for example in examples]
+    assert isinstance(predictor, SinglePass)
+    if encoder := predictor.encoder:
+        scenes = run_all(lambda x: x._replace(features=encoder(x.pixels[0], 1)), scenes, workers)
+    schedule = _schedule(scenes, PHOTO_STEPS)
+    classifier = classifier_for(predictor, model.oversegmentation, schedule, workers, report)
+    agglomeration = Agglomeration(schedule.recipe.inference)
+    model = replace(model, classifier=classifier, agglomeration=agglomeration)
+    return _calibrated(model, predictor, scenes, workers, report)
+
+
+def _schedule(scenes: list[Scene], steps: int) -> Schedule:
+    def patch(rng: np.random.Generator) -> Scene:
+        shape = _small_shape(rng) if rng.random() < 0.1 else _PATCH
+        return random_patch(scenes[rng.integers(len(scenes))], shape, _SQUARE, _PATCHES, rng)
+
+    def view(number: int) -> Scene:
+        scene, rng = scenes[number // 2 % len(scenes)], np.random.default_rng(number)
+        _, height, width, _ = scene.pixels.shape
+        shape = _small_shape(rng) if number % 2 else (1, height, width)
+        return random_patch(scene, shape, _SQUARE, _VIEWS, rng)
+
+    is_deep = scenes[0].features is not None
+    features = feature_names(Groups(hidden=True, embeddings=is_deep))
+    inference = Inference(sampling=_DEEP_SAMPLING if is_deep else _SAMPLING)
+    recipe = Recipe(features, rand_kinship, inference, most_steps=_CLASSIFIER_STEPS)
+    return Schedule(patch, steps, _DECAY, view, max(2, steps // 10), recipe)
+
+
+def _calibrated(
+    model: StagedModel, predictor: SinglePass, scenes: Sequence[Scene], workers: int, report: Report
+) -> StagedModel:
     report("calibrating")
     counts = run_all(lambda scene: _agreement(model, predictor, scene), scenes, workers)
     calibration = _calibration(*np.sum(counts, axis=0))
-    return replace(model, agglomeration=Agglomeration(recipe.inference, calibration))
+    return replace(model, agglomeration=model.agglomeration._replace(calibration=calibration))
 
 
 def _small_shape(rng: np.random.Generator) -> tuple[int, int, int]:
@@ -129,6 +166,7 @@ def _calibration(agreed: np.ndarray, asked: np.ndarray) -> np.ndarray:
     # Strong contours are few and long, so their knots are noisy.
     smooth = np.where(KNOTS < 0.25, errors, gaussian_filter1d(errors, 2, mode="nearest"))
     shares = isotonic_regression((KNOTS + smooth).clip(0, 1), weights=asked + 10).x
+    shares = _ON_NEW_PHOTOS * shares / (_ON_NEW_PHOTOS * shares + 1 - shares)
     # Levels that were distinct must stay so, and what is surely no boundary stays at 0.
     shares[0] = 0
     return (0.98 * shares + 0.02 * KNOTS).round(4)

@@ -85,12 +85,17 @@ def train(
         )
         # Following steps makes more regions, which alone puts a few more pixels right.
         way = ways[tight < 0.9 * loose]
+    return predictor, way, classifier_for(predictor, way, schedule, workers, report)
 
+
+def classifier_for(
+    predictor: SinglePass, way: Oversegmentation, schedule: Schedule, workers: int, report: Report
+) -> EdgeClassifier:
     def example(number: int) -> LabelledGraph:
         return labelled_graph(predictor, way, schedule.recipe, schedule.view(number))
 
     classifier = train_classifier(example, schedule.views, schedule.recipe, workers, report)
-    return predictor, way, replace(classifier, layers=as_stored(classifier.layers))
+    return replace(classifier, layers=as_stored(classifier.layers))
 
 
 def labelled_graph(

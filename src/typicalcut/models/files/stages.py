@@ -10,6 +10,7 @@ from typicalcut.agglomeration.confidence import SEGMENT_FEATURES, Scorer
 from typicalcut.agglomeration.edge_features import feature_names
 from typicalcut.agglomeration.merging import KNOTS, Agglomeration, Inference
 from typicalcut.agglomeration.region_graph import Groups
+from typicalcut.agglomeration.sampling import MOST_REGIONS, MOST_SAMPLES, Sampling
 from typicalcut.agglomeration.superpixels import Foreground, Oversegmentation
 from typicalcut.core.checks import MAX_NODES, relative_spacing
 from typicalcut.models.files.encoder import encoder_fields, read_encoder
@@ -45,7 +46,11 @@ def stage_fields(model: Any) -> Fields:
         },
         "weigh_edges": _perceptron_fields(classifier),
         "score": model.scorer and {"least": model.scorer.least, **_perceptron_fields(model.scorer)},
-        "merge": {**inference._asdict(), "calibration": calibration.tolist()},
+        "merge": {
+            **inference._asdict(),
+            "sampling": inference.sampling and inference.sampling._asdict(),
+            "calibration": calibration.tolist(),
+        },
     }
 
 
@@ -199,7 +204,17 @@ def _read_agglomeration(fields: Fields) -> Agglomeration:
     _require((np.diff([0, *calibration, 1]) >= 0).all(), "'calibration' must rise from 0 to 1")
     strength = float(number_field(fields, "strength"))
     _require(0 <= strength <= 1, "'strength' must be from 0 to 1")
-    return Agglomeration(Inference(whole_field(fields, "sweeps", 0, 100), strength), calibration)
+    sweeps = whole_field(fields, "sweeps", 0, 100)
+    is_greedy = fields.get("sampling") is None
+    sampling = None if is_greedy else _read_sampling(field(fields, "sampling", dict))
+    return Agglomeration(Inference(sweeps, strength, sampling), calibration)
+
+
+def _read_sampling(fields: Fields) -> Sampling:
+    noise = float(number_field(fields, "noise"))
+    _require(0 <= noise <= 10, "'noise' must be from 0 to 10")
+    samples = whole_field(fields, "samples", 1, MOST_SAMPLES)
+    return Sampling(samples, whole_field(fields, "regions", 2, MOST_REGIONS), noise)
 
 
 def _require_matching(
