@@ -4,7 +4,7 @@ BSDS ?= $(DATA)/bsds500
 export DATA
 BIN := .venv/bin
 
-.PHONY: demo test extras lint docs install-check benchmark photo-model photo-deep-model gpu paper
+.PHONY: demo test extras lint docs install-check benchmark objects-model chooser photo-model photo-deep-model gpu paper
 
 demo: .venv/ready
 	$(BIN)/typicalcut demo -o demo
@@ -36,6 +36,12 @@ benchmark: .venv-peers/ready
 
 paper: .venv/ready
 	$(BIN)/python -m experiments $(ONLY)
+
+objects-model: .venv/ready
+	$(BIN)/python -m training.objects $(DATA)
+
+chooser: .venv/ready
+	$(BIN)/python -m training.chooser $(DATA)
 
 photo-model: .venv/ready
 	$(BIN)/python -m training.photo $(BSDS)

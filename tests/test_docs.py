@@ -94,6 +94,7 @@ def readers_files(walkthrough, tmp_path, monkeypatch):
     photo = Image.open(PACKAGE / "data/coffee.jpg").reduce(4)
     for name in ("photo.jpg", "photos/a.jpg", "photos/b.png"):
         photo.save(name)
+    Image.open(PACKAGE / "data/nuclei.png").crop((0, 0, 200, 200)).save("nuclei.png")
     stack = np.tile(np.uint8([40] * 8 + [200] * 8), (6, 16, 1))
     metadata = {"axes": "ZYX", "spacing": 2, "unit": "um"}
     tifffile.imwrite("stack.tif", stack, imagej=True, resolution=(1, 1), metadata=metadata)
@@ -115,6 +116,7 @@ def test_the_walkthrough_finds_the_cells(walkthrough):
 
 # What the comments in a page's examples promise, in terms of its variables.
 PROMISES = {
+    "docs/objects.md": "result.model == 'objects' and len(result.confidence) > 10",
     "docs/correcting.md": "shared.n_segments == corrected.n_segments == 2"
     " and (disc == (image == 200)).mean() > 0.99",
     "docs/getting-started.md": "twelve.n_segments == 12 and coarser.n_segments < result.n_segments",

@@ -19,8 +19,9 @@ SIGNATURES = {
     "min_size=None, "
     "mask=None, seeds=None, axes=None, channels=None, spacing=None, channel_axis='auto', "
     "sweeps=None, output=None, workers=None, device='cpu'",
-    "learn": "images, labels, *, basis=None, background='auto', ignore=None, photos=False, "
-    "features=None, steps=None, axes=None, channels=None, spacing=None, channel_axis='auto', "
+    "learn": "images, labels, *, labelled=None, basis=None, background='auto', ignore=None, "
+    "photos=False, features=None, "
+    "steps=None, axes=None, channels=None, spacing=None, channel_axis='auto', "
     "progress=False, workers=None",
     "measure": "labels, image=None, *, axes=None, spacing=None, workers=None",
     "load_model": "path, *, basis=(), features=None",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -23,7 +23,7 @@ from typicalcut.core.pixels import as_picture
 from typicalcut.core.result import Segmentation
 from typicalcut.io.images import as_image
 from typicalcut.models.blocks import InMemory, Options
-from typicalcut.models.choosing import default_model
+from typicalcut.models.choosing import Automatic
 from typicalcut.models.loading import ModelLike, as_model
 from typicalcut.models.model import Model
 from typicalcut.models.paper import PaperModel
@@ -31,6 +31,7 @@ from typicalcut.preprocessing.normalization import well_exposed
 
 OTHER_CUTS = ("normalized", "recursive", "minimum")
 _LEAST_DIAMETER = 3
+_FRAMES_SEEN = 8
 METHODS = ("typical", "gbp", "mcmc", "regions", "exact", *OTHER_CUTS)
 
 
@@ -62,10 +63,10 @@ def segment(
         Frames along T are segmented one by one, with one model.
         A Dask or Zarr array is segmented in tiles, and gives `labels` as a Dask array.
     model : Model, name or path, optional
-        A model from `learn` or `load_model`, a model's file, or a built-in one: "photo", the
-        default in 2D, or "paper", the paper's colour affinity and the default for volumes
-        and for pictures under 24 pixels across. "photo-deep" is better and slower than "photo",
-        and needs the `torch` extra. By default, a flat graphic in memory is cut by its colours.
+        A model from `learn` or `load_model`, a model's file, or a built-in one: "objects" for
+        cells, grains and particles in 2D and 3D; "photo"; "photo-deep", which is better and slower
+        and needs the `torch` extra; "graphic" for flat colours; or "paper", the paper's colour
+        affinity. By default the image decides, and `result.model` says which ran.
     method : str
         "typical" is the typical cut. "gbp", "mcmc", "regions" and "exact" say how a model on
         pixels finds p(i, j), and make "paper" the default.
@@ -136,6 +137,7 @@ def segment(
     whole = as_image(image, axes, channel_axis, spacing, tiled=None if output is None else True)
     if device != "cpu" and (sweeps or is_lazy(whole.pixels)):
         raise ValueError("device cannot be used with sweeps, or on an image in tiles")
+    model = Automatic() if model is None else as_model(model)
     masked = with_mask(whole, mask)
     if is_lazy(whole.pixels):
         if seeds is not None:
@@ -147,42 +149,43 @@ def segment(
     if output is not None:
         raise ValueError("output applies to an image in tiles; save others with write_labels")
 
-    model = None if model is None else as_model(model)
     frames, strokes = frames_of(masked), seeds_per_frame(whole, seeds)
-    prepared = partial(_prepared, channels, None if model is None else model._channels())
+    prepared = partial(prepare, channels, model._channels())
     if method in OTHER_CUTS:
         _check_other_cut(model, options, seeds)
-        return assembled(whole, [_other_cut(prepared(frame), options) for frame in frames])
-    pictures: Iterable[Image] = map(prepared, frames)
-    if model is None:
-        pictures = list(pictures)
-        model = default_model([InMemory(picture) for picture in pictures], options)
-    return assembled(whole, list(map(partial(_typical_cut, model, options), pictures, strokes)))
+        return assembled(whole, [_other_cut(prepared(frame).middle(), options) for frame in frames])
+    # A few frames are enough to choose a model, and the rest need not all be held at once.
+    step = -(-len(frames) // _FRAMES_SEEN)
+    seen = {at: prepared(frames[at]) for at in range(0, len(frames), step)}
+    cut = partial(_typical_cut, model._for(list(seen.values()), options), options)
+    images = (seen.pop(at) if at in seen else prepared(frame) for at, frame in enumerate(frames))
+    return assembled(whole, list(map(cut, images, strokes)))
 
 
-def _prepared(channels: Channels | None, wanted: int | None, frame: Image) -> Image:
+def prepare(channels: Channels | None, wanted: int | None, frame: Image) -> InMemory:
+    """One frame as a model takes it."""
     picture = as_picture(chosen_pixels(frame, channels), frame.mask, -1, wanted)
     spacing = frame.spacing and relative_spacing(frame.spacing, len(picture.shape))
-    return replace(picture, spacing=spacing)
+    return InMemory(replace(picture, spacing=spacing))
 
 
 def _typical_cut(
-    model: Model, options: Options, picture: Image, seeds: np.ndarray | None
+    model: Model, options: Options, image: InMemory, seeds: np.ndarray | None
 ) -> Segmentation:
-    result = model._segment(picture, options)
+    result = model._segment(image, options)
     if result._image is None:
-        result = replace(result, _image=well_exposed(picture).pixels)
+        result = replace(result, _image=well_exposed(image.middle()).pixels)
     return result if seeds is None else result.cut(seeds=seeds, n_segments=options.n_segments)
 
 
-def _check_other_cut(model: Model | None, options: Options, seeds: object) -> None:
+def _check_other_cut(model: Model, options: Options, seeds: object) -> None:
     for option, given in {
         "seeds apply": seeds is not None,
         "device applies": options.device != "cpu",
         "min_size applies": options.min_size is not None,
         "sweeps applies": options.sweeps is not None,
         "diameter applies": options.diameter is not None,
-        "a learned model applies": not (model is None or isinstance(model, PaperModel)),
+        "a learned model applies": not isinstance(model, Automatic | PaperModel),
     }.items():
         if given:
             raise ValueError(f"{option} to typical cuts, not to the {options.method} method")

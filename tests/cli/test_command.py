@@ -299,7 +299,13 @@ def test_help_imports_nothing_heavy():
 
 def test_demo():
     assert run("demo") == 0
-    assert listing("demo") == ["coffee.demo.png", *results("coffee")]
+    assert listing("demo") == [
+        "coffee.demo.png",
+        *results("coffee"),
+        "nuclei.demo.png",
+        *results("nuclei"),
+    ]
+    assert 100 < tc.read_labels("demo/nuclei.labels.png").max() < 140
     assert tc.read_labels("demo/coffee.labels.png").max() > 5
 
 

@@ -91,8 +91,8 @@ def test_any_order_of_axes_gives_labels_that_line_up():
 
 
 def test_frames_are_segmented_alone_and_share_no_label():
-    result = tc.segment(np.moveaxis(FRAMES, -1, 1), axes="TCYX")
-    alone = [tc.segment(frame) for frame in FRAMES]
+    result = tc.segment(np.moveaxis(FRAMES, -1, 1), axes="TCYX", model="photo")
+    alone = [tc.segment(frame, model="photo") for frame in FRAMES]
     start = 0
     for labels, expected in zip(result.labels, alone, strict=True):
         assert_array_equal(labels, expected.labels + start, strict=True)
@@ -176,9 +176,10 @@ def test_grey_images_join_colour_ones():
 
 
 @pytest.mark.parametrize("gain", [1, 0.1, 11])
-def test_naming_the_photo_model_does_not_change_a_grey_result(gain):
+def test_naming_the_chosen_model_does_not_change_a_grey_result(gain):
     grey = (SCENE[..., 0] * float(gain)).astype(np.uint16)
-    assert_array_equal(tc.segment(grey, model="photo").labels, tc.segment(grey).labels)
+    result = tc.segment(grey)
+    assert_array_equal(tc.segment(grey, model=result.model).labels, result.labels)
 
 
 @pytest.mark.parametrize("index", [np.s_[1], np.s_[..., -1], np.s_[7:1:-2, 3, ::5], np.s_[4:2], ()])

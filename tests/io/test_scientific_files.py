@@ -132,13 +132,14 @@ def test_every_image_of_a_file_is_its_own_input(capsys):
         tc.open_image("wells.ome.tif", index=3)
     assert opened("wells.ome.tif", index=1).spacing == (0.25, 0.25)
     for _ in range(2):
-        assert run("segment wells.ome.tif -o out") == 0
+        assert run("segment wells.ome.tif -o out --model paper") == 0
     assert "skipped 3" in capsys.readouterr().out
     rows = {row["file"]: row["result"] for row in table("out/summary.csv")}
     assert rows == {f"wells.ome.tif[{k}]": f"wells.ome-{k}.labels.tif" for k in range(3)}
     for k in range(3):
         assert_array_equal(
-            tc.read_labels(f"out/wells.ome-{k}.labels.tif"), tc.segment(GREYS[k]).labels
+            tc.read_labels(f"out/wells.ome-{k}.labels.tif"),
+            tc.segment(GREYS[k], model="paper").labels,
         )
 
 
@@ -297,7 +298,7 @@ def test_gdal_agrees(crs, place):
     assert_array_equal(image.mask, valid)
     assert_allclose(image.transform, transform[:6])
     assert image.channel_names == ("red", "green", "blue")
-    assert run("segment a.tif -o out") == 0
+    assert run("segment a.tif -o out --model photo") == 0
     with rasterio.open("a.tif") as given, rasterio.open("out/a.labels.tif") as labels:
         assert (labels.crs, labels.transform) == (given.crs, given.transform)
         assert_array_equal(labels.read(1) > 0, valid)

@@ -81,7 +81,12 @@ def test_a_mask_holds_on_a_large_photo():
 
 
 def test_noise_alone_is_one_segment():
-    assert tc.segment(np.random.default_rng(0).normal(0.5, 0.1, (300, 400, 3))).n_segments == 1
+    assert (
+        tc.segment(
+            np.random.default_rng(0).normal(0.5, 0.1, (300, 400, 3)), model="photo"
+        ).n_segments
+        == 1
+    )
 
 
 @pytest.mark.parametrize("channels", [2, 4, 9])
@@ -89,14 +94,18 @@ def test_a_shape_in_the_last_channel_alone_is_found(channels):
     truth = drawing(120, 160)[0] == 3
     image = np.random.default_rng(0).normal(100, 3, (120, 160, channels))
     image[..., -1] += 90 * truth
-    assert tc.metrics.compare(tc.segment(image, channel_axis=-1).labels, truth).covering > 0.98
+    assert (
+        tc.metrics.compare(tc.segment(image, channel_axis=-1, model="photo").labels, truth).covering
+        > 0.98
+    )
 
 
 def test_a_volume_has_a_default():
     truth = np.ones((24, 30, 30), int)
     truth[6:18, 8:22, 8:22] = 2
     image = 80 * truth + np.random.default_rng(0).normal(0, 4, truth.shape)
-    assert tc.metrics.compare(tc.segment(image).labels, truth).covering > 0.99
+    assert tc.metrics.compare(tc.segment(image), truth - 1, background=0).instance_f1 == 1
+    assert tc.metrics.compare(tc.segment(image, model="paper"), truth).covering > 0.99
 
 
 def test_more_segments_than_the_picture_has_regions():
@@ -156,7 +165,7 @@ def test_scores_on_the_validation_split(shared_data):
     truths = [
         tc.read_labellings(shared_data / f"bsds500/groundTruth/val/{p.stem}.mat") for p in paths
     ]
-    results = [tc.segment(tc.read_image(path)) for path in paths]
+    results = [tc.segment(path, model="photo") for path in paths]
     scores = tc.metrics.evaluate(results, truths, levels=[0.3, 0.4, 0.5, 0.6], boundaries=True)
     best = scores.best_common
     assert (best.covering >= 0.64, best.pri >= 0.825, best.vi <= 1.42) == (True, True, True)

@@ -64,6 +64,11 @@ def test_any_edit_gives_a_clear_error_or_a_working_model(tmp_path_factory, versi
         assert "model" in str(error)
 
 
+def test_a_version_1_model_refuses_another_spacing():
+    with pytest.raises(ValueError, match="ratio 1:1, but this image has 3:1"):
+        tc.segment(CELLS, model=STORED / "cells.json", spacing=(3, 1))
+
+
 def test_edge_features_are_found_by_name():
     model = tc.load_model(STORED / "cells.json")
     names, (first, *rest) = model.classifier.features, model.classifier.layers

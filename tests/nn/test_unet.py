@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from typicalcut.nn import augmentation, cells, outputs
-from typicalcut.nn.copy_paste import crowd
 from typicalcut.nn.optimizer import random_layer
 from typicalcut.nn.targets import boundary_targets, centre_targets
 from typicalcut.nn.tensor import Runner, Tape, Tensor
@@ -127,16 +126,6 @@ def test_centre_vectors_lead_to_each_pieces_centroid():
 def test_a_patchs_labels_stay_on_its_pixels(seed):
     labels = np.kron(np.arange(1, 13, dtype=np.int32).reshape(3, 4), np.ones((25, 25), np.int32))
     scene = augmentation.Scene((labels * 20).astype(np.uint8)[None, ..., None], labels[None, None])
-    vary = augmentation.Variation(True, 1.5, 1, 1, 1, 0, 0, 0, stretch=1.2)
-    patch = augmentation.random_patch(scene, (1, 48, 64), (1, 1), vary, np.random.default_rng(seed))
+    vary = augmentation.Variation(True, 1.5, 1, 1, 1, 0, 0)
+    patch = augmentation.random_patch(scene, (1, 48, 64), vary, np.random.default_rng(seed))
     assert np.isclose(patch.pixels[..., 0], patch.labels[0] * 20, atol=0.01).mean() > 0.8
-
-
-@pytest.mark.parametrize(("ground", "level"), [(10, 120), (240, 130)])
-def test_crowding_adds_labelled_objects_light_or_dark(ground, level):
-    labels = np.zeros((1, 80, 80), np.int32)
-    labels[:, 30:50, 30:50] = 1
-    pixels = np.where(labels, level, ground).astype(np.float32)[..., None]
-    crowd(pixels, labels, (1, 1), np.random.default_rng(1))
-    assert len(np.unique(labels)) == 3
-    np.testing.assert_array_equal(np.abs(pixels[..., 0] - ground) > 30, labels > 0)

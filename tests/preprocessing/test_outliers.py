@@ -40,7 +40,7 @@ def f1(labels, truth):
     return tc.metrics.compare(labels, truth, background=0).instance_f1
 
 
-@pytest.mark.parametrize("model", [STORED])
+@pytest.mark.parametrize("model", [STORED, "objects"], ids=["stored", "objects"])
 @pytest.mark.parametrize("kind", SPOILED)
 def test_objects_are_found_as_in_the_clean_image(model, kind):
     image, truth = SPOILED[kind]

@@ -31,9 +31,9 @@ AXES = [
 ]
 
 
-def plain(pixels):
+def plain(pixels, **options):
     """The labels of a bare array in tiles."""
-    return tc.segment(da.from_array(pixels)).labels.compute()
+    return tc.segment(da.from_array(pixels), **options).labels.compute()
 
 
 def save(name, pixels, version=3):
@@ -87,8 +87,9 @@ def test_each_series_of_bioformats2raw_is_an_input(count):
 def test_frames_in_tiles_are_segmented_alone(output):
     frames = np.stack([PLANES, PLANES[:, ::-1]])
     save("a.zarr", frames)
-    result, first = tc.segment("a.zarr", output=output), plain(SCENE)
-    expected = np.stack([first, plain(SCENE[::-1]) + first.max()])
+    result = tc.segment("a.zarr", output=output)
+    first, second = (plain(frame, model=result.model) for frame in (SCENE, SCENE[::-1]))
+    expected = np.stack([first, (second + first.max()) * (second > 0)])
     assert_array_equal(result.labels.compute(), expected, strict=True)
     assert (result.n_segments, result.model) == (expected.max(), tc.segment(SCENE).model)
     assert output is None or tc.open_image(output).axes == "TYX"

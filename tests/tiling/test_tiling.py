@@ -19,6 +19,7 @@ from typicalcut.tiling import stitching, tiles  # noqa: E402
 
 SCENE = shadow_scene(0, shape=(150, 210))[0]
 EXACT = {"sweeps": 10, "min_size": 0}
+PHOTO = ["--model", "photo"]  # which gives the same labels in tiles as in memory
 
 
 @pytest.fixture(autouse=True)
@@ -47,7 +48,8 @@ def test_fixed_sweeps_are_exact(image):
 def test_photos_match(monkeypatch):
     monkeypatch.setitem(tiles.SIDES, 2, 208)
     image = shadow_scene(1, shape=(901, 1203))[0]
-    assert tc.metrics.compare(tiled(image).labels.compute(), tc.segment(image).labels).vi < 0.01
+    whole = tc.segment(image, model="photo").labels
+    assert tc.metrics.compare(tiled(image, model="photo").labels.compute(), whole).vi < 0.01
 
 
 def test_objects_across_seams_stay_whole():
@@ -153,9 +155,9 @@ def test_command(tmp_path, name):
         group.create_array("0", data=np.moveaxis(SCENE, -1, 0)[None, :, None].copy())
         axes = [{"name": axis} for axis in "tczyx"]
         group.attrs["ome"] = {"multiscales": [{"axes": axes, "datasets": [{"path": "0"}]}]}
-    assert main(["segment", str(tmp_path / name), "-o", str(tmp_path), "--tiled"]) == 0
+    assert main(["segment", str(tmp_path / name), "-o", str(tmp_path), "--tiled", *PHOTO]) == 0
     stored = zarr.open_group(tmp_path / "a.labels.ome.zarr", mode="r")
-    assert np.array_equal(stored["0"][:], tc.segment(SCENE).labels)
+    assert np.array_equal(stored["0"][:], tc.segment(SCENE, model="photo").labels)
 
 
 def test_the_command_goes_on_after_bad_inputs(tmp_path, capsys):
@@ -166,11 +168,11 @@ def test_the_command_goes_on_after_bad_inputs(tmp_path, capsys):
     (tmp_path / "folder").mkdir()
     names = ["folder", "missing.tif", "complex.zarr", "torn.zarr", "good.zarr"]
     paths = [str(tmp_path / name) for name in names]
-    assert main(["segment", *paths, "-o", str(tmp_path / "out")]) == 1
+    assert main(["segment", *paths, "-o", str(tmp_path / "out"), *PHOTO]) == 1
     errors = [line for line in capsys.readouterr().err.splitlines() if "error:" in line]
     assert all(path in line for path, line in zip(paths[:-1], errors, strict=True))
     stored = zarr.open_group(tmp_path / "out/good.labels.ome.zarr", mode="r")
-    assert np.array_equal(stored["0"][:], tc.segment(SCENE).labels)
+    assert np.array_equal(stored["0"][:], tc.segment(SCENE, model="photo").labels)
 
 
 @pytest.mark.parametrize("single_level", [False, True])
@@ -189,7 +191,7 @@ def test_a_folder_is_searched_for_stores_as_for_pictures(tmp_path, monkeypatch, 
     zarr.save("day2/deep/a.zarr", SCENE[::-1])
     np.save("in/b.npy", SCENE)
     for _ in range(2):
-        assert main(["segment", "in", "-o", "in"]) == 0
+        assert main(["segment", "in", "-o", "in", *PHOTO]) == 0
     assert "skipped 2 already up to date" in capsys.readouterr().out
     assert main(["segment", "day2", "-o", "in"]) == 1
     stored = zarr.open_group("in/deep/a.labels.ome.zarr", mode="r")

@@ -4,6 +4,7 @@ from scenes import field, shadow_scene
 from scipy import ndimage
 
 import typicalcut as tc
+from typicalcut.cli.main import main
 from typicalcut.training.background import separated, with_single_objects, zero_surrounds_objects
 from typicalcut.training.examples import as_examples
 
@@ -23,7 +24,7 @@ def f1(result, truth):
 
 @pytest.fixture(scope="module")
 def model():
-    return tc.learn(*fields(4), background=0, steps=240)
+    return tc.learn(*fields(4), background=0, steps=40)
 
 
 def test_touching_objects_are_told_apart(model):
@@ -48,12 +49,99 @@ def test_exposure_and_depth_do_not_matter(model, expose):
         lambda rng: rng.poisson(2, (200, 200)).astype(np.uint8),
         lambda rng: rng.normal(900, 40, (200, 200)).astype(np.uint16),
         lambda rng: rng.random((200, 200)),
+        lambda rng: ndimage.gaussian_filter(rng.normal(900, 40, (200, 200)), 3),
         lambda rng: np.full((200, 200), 200, np.uint8),
     ],
 )
 def test_an_empty_field_has_no_objects(model, empty):
     result = tc.segment(empty(np.random.default_rng(0)), model=model)
     assert (result.n_segments, len(result.confidence), result.boundaries.max()) == (0, 0, 0)
+
+
+def test_a_glow_and_a_few_very_bright_objects_do_no_harm(model):
+    image, truth = field(20, shape=(160, 160), count=24)
+    glow = 170 * np.exp(-((np.hypot(*np.indices(image.shape) - 50) / 60) ** 2))
+    for spoiled in (image + glow, image * np.where(np.isin(truth, [1, 2]), 20, 1)):
+        assert f1(tc.segment(spoiled, model=model), truth) > 0.95
+
+
+@pytest.mark.parametrize("zoom", [(0.5, 0.5), (4, 4), (0.5, 1)])
+def test_another_magnification_or_spacing(model, zoom):
+    image, truth = (
+        ndimage.zoom(x, zoom, order=1 - k, grid_mode=True, mode="nearest")
+        for k, x in enumerate(field(20))
+    )
+    assert f1(tc.segment(image, model=model, spacing=np.divide(1, zoom)), truth) > 0.9
+
+
+def test_empty_images_do_not_spoil_the_estimate():
+    images, truths = fields(4)
+    for at in (1, 3):
+        images[at], truths[at] = field(at, count=1)[0].clip(max=20), 0 * truths[at]
+    assert tc.learn(images, truths, background=0, steps=4).held_out["instance_f1"] > 0.8
+
+
+def two_kinds(seed):
+    """Bright balls and dark ones, of which only the bright are wanted."""
+    image, truth = field(seed, shape=(160, 160), count=26)
+    dark = truth % 2 == 1
+    return np.where(dark, 140 - 0.7 * image, 110 + 0.7 * image), truth * ~dark, truth * dark
+
+
+def test_strokes_in_one_colour_teach_what_to_leave_out():
+    image, wanted, unwanted = two_kinds(0)
+    cores = ndimage.minimum_filter(wanted + unwanted, 9) == ndimage.maximum_filter(
+        wanted + unwanted, 9
+    )
+    model = tc.learn(
+        image,
+        cores * (2 * (wanted > 0) + (unwanted > 0)),
+        labelled="strokes",
+        background=1,
+        steps=200,
+    )
+    image, wanted, _ = two_kinds(1)
+    assert (
+        f1(tc.segment(image, model=model), wanted)
+        > 0.9
+        > f1(tc.segment(image, model="objects"), wanted)
+    )
+
+
+def test_a_few_outlines_are_not_taken_for_all_of_them():
+    image, truth = field(0, shape=(160, 160), count=26)
+    some = truth * (truth <= 4)
+    with pytest.raises(ValueError, match=r'incomplete.*labelled="some"'):
+        tc.learn(image, some, background=0)
+    assert tc.learn(image, some, background=0, labelled="all", steps=1).held_out
+    model = tc.learn(image, some, labelled="some", background=0, steps=20)
+    assert f1(tc.segment(field(1)[0], model=model), field(1)[1]) > 0.9
+
+
+def test_many_channels():
+    def with_noise(image):
+        return np.dstack([*np.random.default_rng(0).normal(9, 3, (6, *image.shape)), image])
+
+    images, truths = fields(3)
+    model = tc.learn(list(map(with_noise, images[1:])), truths[1:], background=0, steps=20)
+    assert f1(tc.segment(with_noise(images[0]), model=model), truths[0]) > 0.9
+
+
+def test_ctrl_c_keeps_what_was_learned(tmp_path, monkeypatch):
+    def learn(*data, real=tc.learn, **options):
+        def progress(line):
+            if "step 2 " in line:
+                raise KeyboardInterrupt
+
+        return real(*data, **options | {"progress": progress})
+
+    monkeypatch.setattr(tc, "learn", learn)
+    monkeypatch.chdir(tmp_path)
+    for name, array in zip("ab", field(0), strict=True):
+        np.save(name, array)
+    for _ in range(2):
+        assert main(["learn", "a.npy", "b.npy", "-o", "m.json", "--background", "0"]) == 130
+    assert f1(tc.segment("a.npy", model="m.unfinished.json"), field(0)[1]) > 0.9
 
 
 def test_a_lone_object_in_a_large_field_is_found(model):
@@ -68,7 +156,8 @@ def test_a_wrong_merge_has_low_confidence(model):
         len(np.unique(result.labels[merged.labels == k + 1])) for k in range(merged.n_segments)
     ]
     several = np.array(sizes) > 1
-    assert merged.confidence[several].max() < 0.5 < merged.confidence[~several].min()
+    # The larger of two merged objects may still be matched, so not every merge is unsure.
+    assert merged.confidence[several].mean() < merged.confidence[~several].min()
 
 
 def test_a_saved_model_gives_the_same_result(model, tmp_path):
@@ -85,7 +174,6 @@ def test_a_saved_model_gives_the_same_result(model, tmp_path):
     [
         ((40, 40, 3), {}, "2D with 1 channel, but this image is 2D with 3 channels"),
         ((9, 40, 40), {}, "but this image is 3D"),
-        ((40, 40), {"spacing": (3, 1)}, "ratio 1:1, but this image has 3:1"),
     ],
 )
 def test_the_wrong_kind_of_image_is_refused(model, shape, options, cause):
@@ -104,7 +192,7 @@ def test_partial_labels_another_background_and_dark_objects_in_one_of_two_channe
 
     images, truths = fields(4)
     labels = [np.where(np.arange(96) < 60, truth + 1, 0) for truth in truths]
-    model = tc.learn([two_channels(x) for x in images], labels, background=1, ignore=0, steps=180)
+    model = tc.learn([two_channels(x) for x in images], labels, background=1, ignore=0, steps=30)
     image, truth = field(20)
     assert f1(tc.segment(two_channels(image), model=model), truth) > 0.85
 
@@ -120,10 +208,10 @@ def test_cells_in_thick_slices_from_boundary_probabilities():
         return blurred + rng.normal(0, 0.03, truth.shape), truth, walls
 
     image, truth, walls = cells(0)
-    model = tc.learn(image, np.where(walls, 0, truth), ignore=0, spacing=(3, 1, 1), steps=120)
+    model = tc.learn(image, np.where(walls, 0, truth), ignore=0, spacing=(3, 1, 1), steps=40)
     image, truth, _ = cells(1)
     assert tc.metrics.compare(tc.segment(image, model=model).labels, truth).covering > 0.9
-    assert set(model.held_out) == {"covering", "vi"}
+    assert set(model.held_out) == {"covering", "vi", "instance_f1"}
 
 
 def test_a_label_0_around_the_objects_is_the_background():

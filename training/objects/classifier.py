@@ -1,18 +1,17 @@
 """Train the edge classifier on the network's predictions for whole pictures and volumes."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
 
-from training.objects.data import SHARES, Labelled, read_set
-from training.objects.patches import z_scores
+from training.objects.data import SHARES, Labelled, read_set, z_scores
 from training.scenes import draw_scene
 from typicalcut.agglomeration.centre_features import CENTRE_FEATURES
 from typicalcut.agglomeration.classifier import EdgeClassifier
 from typicalcut.agglomeration.columns import HIDDEN_DISTANCES, PLAIN_FEATURES
 from typicalcut.agglomeration.edge_features import groups_for
-from typicalcut.agglomeration.merging import Inference
 from typicalcut.agglomeration.superpixels import Oversegmentation
 from typicalcut.agglomeration.training import (
     LabelledGraph,
@@ -30,10 +29,12 @@ FEATURES = CENTRE_FEATURES + tuple(
     for name in PLAIN_FEATURES
     if name not in HIDDEN_DISTANCES and not any(part in name for part in _LEFT_OUT)
 )
-RECIPE = Recipe(FEATURES, information_kinship, Inference(sweeps=0), (64, 32), 4000)
+RECIPE = Recipe(FEATURES, information_kinship, (64, 32), 4000)
 _FIRST_SEED = 10**6  # The network has not seen these scenes, so it errs as it will for users.
-_DRAWN_SHARE, _DRAWN_VOLUMES = 0.6, 0.04
+_DRAWN_SHARE, _DRAWN_VOLUMES, _TEXT_SHARE = 0.6, 0.06, 0.05
 _VOLUME_CROP = (56, 112, 112)
+# In log-odds. A wrong merge can lose two objects, and a wrong split seldom more than one.
+_CAUTION = np.float32(0.6)
 
 
 class Examples:
@@ -49,7 +50,8 @@ class Examples:
         if chance < _DRAWN_VOLUMES:
             pixels, labels, spacing = _drawn_volume(rng)
         elif chance < _DRAWN_SHARE:
-            (pixels, labels), spacing = draw_scene(_FIRST_SEED + number), (1, 1)
+            kind = "text" if chance < _DRAWN_VOLUMES + _TEXT_SHARE else None
+            (pixels, labels), spacing = draw_scene(_FIRST_SEED + number, kind=kind), (1, 1)
         else:
             examples = self._sets[rng.choice(len(self._sets), p=self._shares)]
             pixels, labels, spacing = examples[rng.integers(len(examples))]
@@ -75,23 +77,27 @@ class Examples:
 
 
 def _drawn_volume(rng: np.random.Generator) -> Labelled:
-    """Balls that may touch, or cells with walls."""
+    """Balls, rods or boxes that may touch, or cells with walls."""
     shape, radius = (64, 80, 80), 3.5 * 4 ** rng.random()
     count = max(3, int(np.prod(shape) / radius**3 * rng.uniform(0.02, 0.15)))
     seeds = np.zeros(shape, np.int32)
     seeds[tuple(rng.integers(shape, size=(count, 3)).T)] = np.arange(1, count + 1)
-    stretch = 1.3 ** rng.uniform(-1, 1, 3)
-    distances, nearest = ndimage.distance_transform_edt(seeds == 0, stretch, return_indices=True)
+    stretch = rng.choice([1.3, 1.3, 2]) ** rng.uniform(-1, 1, 3)
+    nearest = ndimage.distance_transform_edt(seeds == 0, stretch, return_indices=True)[1]
+    offsets = (np.indices(shape) - nearest) * stretch.reshape(3, 1, 1, 1)
+    distances = np.linalg.norm(offsets, rng.choice([2, 2, 4, np.inf]), axis=0)
     labels = seeds[tuple(nearest)]
-    if rng.random() < 0.5:
+    if rng.random() < 0.35:
         light = (ndimage.morphological_gradient(labels, 2) > 0) * rng.choice([-2.0, 2.0])
     else:
         reach = distances / (radius * rng.uniform(0.75, 1.1, count + 1))[labels]
-        labels = labels * (reach < 1)
-        light = rng.uniform(0.5, 1, count + 1)[labels] * (labels > 0) * (1 - 0.4 * reach**2)
-    light = ndimage.gaussian_filter(light, rng.uniform(0.5, 1.2))
+        labels, dimming = labels * (reach < 1), rng.uniform(0, 0.5)
+        light = rng.uniform(0.5, 1, count + 1)[labels] * (labels > 0) * (1 - dimming * reach**2)
+    light = ndimage.gaussian_filter(light, rng.uniform(0, 1.2))
     return Labelled(rng.normal(light, rng.uniform(0.02, 0.2))[..., None], labels, (1, 1, 1))
 
 
 def train_edge_classifier(examples: Examples, count: int, workers: int) -> EdgeClassifier:
-    return train_classifier(examples, count, RECIPE, workers, print)
+    classifier = train_classifier(examples, count, RECIPE, workers, print)
+    *layers, last = classifier.layers
+    return replace(classifier, layers=[*layers, last._replace(bias=last.bias - _CAUTION)])

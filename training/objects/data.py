@@ -2,14 +2,14 @@
 
 import json
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import tifffile
 from PIL import Image
-from scipy import ndimage
+
+from typicalcut.preprocessing.exposure import ZScore
 
 SPLITS = ("teach", "more")
 # How often each set is drawn from. Those with few pictures would be learned by heart.
@@ -52,15 +52,6 @@ def _read(path: Path) -> np.ndarray:
     return tifffile.imread(path) if path.suffix == ".tif" else np.array(Image.open(path))
 
 
-def sections(volume: Labelled, step: int = 3) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Slices across each axis, with square pixels."""
-    for axis in range(3):
-        zoom = np.delete(volume.spacing, axis)
-        for at in range(1, volume.labels.shape[axis], step):
-            pixels, labels = volume.pixels.take(at, axis), volume.labels.take(at, axis)
-            if labels.max() > 0 or at % (5 * step) == 1:
-                options = {"grid_mode": True, "mode": "nearest"}
-                yield (
-                    ndimage.zoom(pixels, [*zoom, 1], order=1, **options),
-                    ndimage.zoom(labels, zoom, order=0, **options),
-                )
+def z_scores(pixels: np.ndarray) -> np.ndarray:
+    rows = pixels.reshape(-1, pixels.shape[-1]).astype(np.float32)
+    return ZScore.of(rows[:: max(1, len(rows) // 16_000) | 1], rows)(pixels)

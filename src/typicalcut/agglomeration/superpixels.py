@@ -44,10 +44,10 @@ class Oversegmentation(NamedTuple):
         maps, colors = prediction.maps, prediction.colors
         shape = colors.shape[:-1]
         workers = workers if maps.size >= _WORTH_A_THREAD else 1
-        if self.foreground is None:
-            maps[OBJECT] = 0
-        else:
+        if self.foreground is not None:
             mask = self.foreground(maps[OBJECT].reshape(shape), mask)
+        elif prediction.centres is None:  # Such a network has never learned what an object is.
+            maps[OBJECT] = 0
         near, epsilon = neighbourhood(shape, 1, prediction.spacing), _ALIKE * colors.shape[-1]
         planes = ColorGraph(spatial_image(colors, mask), near, epsilon).planes()
         likeness = GridGraph(np.multiply(planes, epsilon, out=planes), near.offsets, mask)

@@ -43,7 +43,6 @@ def information_kinship(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 class Recipe(NamedTuple):
     features: tuple[str, ...]
     kinship: Kinship
-    inference: Inference  # Its sampling is left out: learning from noisy merges gained nothing.
     widths: tuple[int, ...] = (32, 16)
     most_steps: int = 1500
 
@@ -79,8 +78,6 @@ class LabelledGraph(NamedTuple):
 
 class Edges(NamedTuple):
     features: np.ndarray
-    messages: np.ndarray  # the log-odds that inference added
-    log_odds: np.ndarray
     together: np.ndarray
 
 
@@ -95,16 +92,14 @@ def train_classifier(
     affinities: Affinities = _by_boundary_alone
     # Where no regions ever touch, this one neutral edge is all there is to learn from.
     neutral = np.zeros((1, len(recipe.features)), np.float32)
-    found = [Edges(neutral, *np.array([[0], [0], [0.5]], np.float32))]
+    found = [Edges(neutral, np.array([0.5], np.float32))]
     for done in range(_ROUNDS):
         report(f"edge classifier: round {done + 1} of {_ROUNDS}")
         numbers = range(done * count, (done + 1) * count)
         found += run_all(partial(gather_edges, example, recipe, affinities), numbers, workers)
         edges = Edges(*map(np.concatenate, zip(*found, strict=True)))
         steps = min(50 + len(edges.features) // _EDGES_PER_STEP, recipe.most_steps)
-        layers = fit_perceptron(
-            edges.features, edges.messages, edges.together, recipe.widths, steps
-        )
+        layers = fit_perceptron(edges.features, edges.together, recipe.widths, steps)
         affinities = classifier = EdgeClassifier(recipe.features, layers)
     return classifier
 
@@ -121,8 +116,9 @@ def gather_edges(
     columns = [names.index(name) for name in recipe.features]
     # A mistake between large regions costs more, and they are far fewer.
     sure_size = finest.sums[1:, Region.SIZE].sum() / max(np.diff(people).mean(), 1) / 4
-    found = [Edges(np.empty((0, len(columns)), np.float32), *np.empty((3, 0), np.float32))]
-    for graph, weights, p, chosen, parents in merge_levels(finest, affinities, recipe.inference):
+    found = [Edges(np.empty((0, len(columns)), np.float32), np.empty(0, np.float32))]
+    # Learning from sampled merges gained nothing, so these are greedy.
+    for graph, _, _, chosen, parents in merge_levels(finest, affinities, Inference()):
         a, b = graph.sums[graph.first, Region.SIZE], graph.sums[graph.second, Region.SIZE]
         rows = np.flatnonzero(rng.random(len(a)) ** 2 < a * b / (a + b) / sure_size)
         sides = [overlaps[ends[rows]].astype(np.float64) for ends in (graph.first, graph.second)]
@@ -132,9 +128,7 @@ def gather_edges(
         ]
         together = recipe.kinship(*sides) / np.maximum(recipe.kinship(*labelled), 1e-9)
         known = rng.random(len(rows)) * a[rows] * b[rows] < (labelled[0] * labelled[1]).mean(axis=1)
-        rows, sure = rows[known], p[rows[known]].clip(1e-6, 1 - 1e-6)
-        log_odds, features = np.log(sure / (1 - sure)), edge_features(graph, rows)[:, columns]
-        together = together[known].astype(np.float32)
-        found.append(Edges(features, log_odds - weights[rows], log_odds, together))
+        features = edge_features(graph, rows[known])[:, columns]
+        found.append(Edges(features, together[known].astype(np.float32)))
         overlaps = add_rows(overlaps, parents, len(parents) - len(chosen))
     return Edges(*map(np.concatenate, zip(*found, strict=True)))

@@ -122,7 +122,7 @@ def library_messages() -> Iterator[None]:
 def in_options(message: str) -> str:
     """Spell the library's advice, such as background=0, as the command's options."""
     message = re.sub(r"(?<!\w)(background|ignore|steps)=(-?\d+)", r"--\1 \2", message)
-    message = re.sub(r'(?<!\w)axes="([A-Z-]+)"', r"--axes \1", message)
+    message = re.sub(r'(?<!\w)(axes|labelled)="([\w-]+)"', r"--\1 \2", message)
     return message.replace("photos=True", "--photos")
 
 

@@ -1,4 +1,4 @@
-"""`typicalcut demo`: segment the photograph that comes with the package."""
+"""`typicalcut demo`: segment the photograph and the micrograph that come with the package."""
 
 import argparse
 from pathlib import Path
@@ -6,14 +6,18 @@ from pathlib import Path
 from typicalcut.cli import console
 from typicalcut.core.wording import counted
 
-_PHOTO = Path(__file__).parent.parent / "data" / "coffee.jpg"
+_DATA = Path(__file__).parent.parent / "data"
+_SAMPLES = {
+    "coffee.jpg": ("Photograph", "Rachel Michetti, CC0"),
+    "nuclei.png": ("Micrograph", "2018 Data Science Bowl, CC0"),
+}
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParser:
     parser = subparsers.add_parser(
         "demo",
-        help="segment a built-in photograph",
-        description="Segment a built-in photograph and draw the results side by side.",
+        help="segment a built-in photograph and micrograph",
+        description="Segment a built-in photograph and micrograph, and draw the results.",
     )
     parser.add_argument(
         "-o",
@@ -37,15 +41,19 @@ def run(options: argparse.Namespace) -> int:
     from typicalcut.io.writing import encode_png
 
     prepare_folder(options.output)
-    image = open_image(_PHOTO)
-    result = segment(image)
-    files = encode_results(image, result.labels)
-    files[".demo.png"] = encode_png(draw_poster(image.pixels, result.labels, result.boundaries))
-    results = Results(_PHOTO, options.output / _PHOTO.stem)
-    findings = Findings.of(result.n_segments, result.confidence)
-    *written, poster = results.save(Origin(file_digest(_PHOTO), "demo"), files, findings).files
-
-    heading = f"{_PHOTO.name} (Rachel Michetti, CC0): {counted(result.n_segments, 'segment')}"
-    console.report(heading, *(f"  {path}" for path in written))
-    console.report(f"Open {poster} to see the results side by side.")
+    posters = []
+    for name, (caption, credit) in _SAMPLES.items():
+        path = _DATA / name
+        image = open_image(path)
+        result = segment(image)
+        files = encode_results(image, result.labels)
+        poster = draw_poster(image.pixels, result.labels, result.boundaries, caption)
+        files[".demo.png"] = encode_png(poster)
+        results = Results(path, options.output / path.stem)
+        findings = Findings.of(result.n_segments, result.confidence)
+        *written, last = results.save(Origin(file_digest(path), "demo"), files, findings).files
+        found = f"{counted(result.n_segments, 'segment')}, by the {result.model} model"
+        console.report(f"{name} ({credit}): {found}", *(f"  {file}" for file in written))
+        posters.append(str(last))
+    console.report(f"Open {' and '.join(posters)} to see the results side by side.")
     return 0

@@ -6,6 +6,7 @@ import argparse
 import sys
 import tempfile
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,7 +23,7 @@ _SCORE_NAMES = {
     "covering": "covering {:.3f} (1 is perfect)",
     "vi": "variation of information {:.3f} (0 is perfect)",
 }
-_MODEL_BYTES = 2**19  # what the built-in ones take
+_MODEL_BYTES = 2**21  # what the built-in ones take
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParser:
@@ -41,6 +42,12 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
     )
     arguments.add_pairing(add)
     add("-o", "--output", required=True, type=Path, metavar="FILE", help="the model, as JSON")
+    add(
+        "--labelled",
+        choices=("all", "some", "strokes"),
+        help="`some` if only some objects are outlined, or `strokes` if the labels are dabs in "
+        "objects and on the background; 0 is then not labelled (default: all, which is checked)",
+    )
     add(
         "--background",
         type=_background,
@@ -63,7 +70,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
         "--steps",
         type=arguments.positive,
         metavar="N",
-        help="how long to train (default: 700, or 6,000 for photos)",
+        help="how long to train (default: 400, or 6,000 for photos)",
     )
     add(
         "--basis",
@@ -102,6 +109,7 @@ def run(options: argparse.Namespace) -> int:
     import typicalcut
     from typicalcut.cli.pairing import pair_files, read_partners
     from typicalcut.core.checks import label_options
+    from typicalcut.training.fine_tuning import Interrupted
 
     label_options(None if options.background == "auto" else options.background, options.ignore)
     pairs = pair_files(options.images, options.labels, pattern=options.pair)
@@ -112,9 +120,9 @@ def run(options: argparse.Namespace) -> int:
             images.append(typicalcut.open_image(path, axes=options.axes, spacing=options.spacing))
             labels.append(read_partners(partners, path, images[-1]))
             advance()
-    model = typicalcut.learn(
-        images,
-        labels,
+    learn = partial(
+        typicalcut.learn,
+        labelled=options.labelled,
         basis=options.basis,
         background=options.background,
         ignore=options.ignore,
@@ -125,6 +133,11 @@ def run(options: argparse.Namespace) -> int:
         progress=sys.stderr.isatty(),
         workers=options.workers,
     )
+    try:
+        model = learn(images, labels)
+    except Interrupted as interruption:
+        _keep_unfinished(interruption.model, options.output)
+        raise
     _save(model, options.output)
     console.report(f"learned from {counted(len(images), 'picture')}: {options.output}")
     _report(model)
@@ -145,6 +158,13 @@ def _prepare_output(output: Path, inputs: list[Path]) -> None:
         raise ValueError(f"{output} is a name for a picture, but a model is JSON")
     prepare_folder(output.parent, _MODEL_BYTES)
     require_replaceable(output)
+
+
+def _keep_unfinished(model: Model, output: Path) -> None:
+    """It must not replace a finished one."""
+    path = output.with_stem(f"{output.stem}.unfinished") if output.exists() else output
+    _save(model, path)
+    console.say(f"what was learned so far is in {path}")
 
 
 def _save(model: Model, output: Path) -> None:

@@ -1,4 +1,4 @@
-"""The demo's picture: a photograph and three views of its segmentation."""
+"""The demo's picture: an image and three views of its segmentation."""
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -9,10 +9,12 @@ from typicalcut.core.display import to_rgb
 _MARGIN, _CAPTION_HEIGHT, _FONT_SIZE = 12, 32, 19
 
 
-def draw_poster(image: np.ndarray, labels: np.ndarray, boundaries: np.ndarray) -> np.ndarray:
+def draw_poster(
+    image: np.ndarray, labels: np.ndarray, boundaries: np.ndarray, title: str
+) -> np.ndarray:
     """Return four captioned panels as one RGB picture."""
     panels = {
-        "Photograph": to_rgb(image, labels),
+        title: to_rgb(image, labels),
         "Probability of a boundary": (255.5 - boundaries * 255).astype(np.uint8),
         f"{labels.max():,} segments": drawing.overlay(image, labels),
         "Their mean colours": drawing.mean_colors(image, labels),

@@ -46,8 +46,9 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
     add(
         "--model",
         metavar="FILE",
-        help="a model from `typicalcut learn`, or a built-in one: `photo` (the default in 2D), "
-        "`photo-deep` or `paper` (the default for volumes); for a file so named, write `./paper`",
+        help="a model from `typicalcut learn`, or a built-in one: `objects`, `photo`, "
+        "`photo-deep`, `graphic` or `paper`; for a file so named, write `./paper` "
+        "(default: the pictures decide)",
     )
     add(
         "--method",
@@ -186,7 +187,7 @@ def _segment_in_memory(
     from typicalcut.cli.naming import name_results
     from typicalcut.cli.segmenter import Segmenter
 
-    segmenter = Segmenter(options, shared, len(sources))
+    segmenter = Segmenter(options, shared, sources)
     paths = [source.path for source in sources]
     aids = options.mask, options.seeds, options.model
     bases = name_results(sources, options.output, [*paths, *(Path(aid) for aid in aids if aid)])

@@ -4,7 +4,7 @@ import argparse
 import json
 import math
 import threading
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import Any
 import typicalcut
 from typicalcut._numba.threads import resolve_workers
 from typicalcut.cli import console
+from typicalcut.cli.choosing import Defaults
 from typicalcut.cli.naming import Source
 from typicalcut.cli.outputs import encode_results, encode_thumbnail
 from typicalcut.cli.results import Origin, Outcome, Results
@@ -63,7 +64,7 @@ class Segmenter:
     """Segments a file unless its results are up to date. Several threads call it at once."""
 
     def __init__(
-        self, options: argparse.Namespace, arguments: dict[str, Any], n_files: int
+        self, options: argparse.Namespace, arguments: dict[str, Any], sources: Sequence[Source]
     ) -> None:
         self._options, self._arguments = options, arguments
         self._segment = typicalcut.segment
@@ -82,7 +83,8 @@ class Segmenter:
         self._workers = resolve_workers(options.workers)
         self._shared_digest = cache(lambda path, _stamp: file_digest(path))
         self._turn = threading.Lock()
-        self.threads = max(1, min(self._workers, n_files))
+        self.threads = max(1, min(self._workers, len(sources)))
+        self._defaults = Defaults(sources, options)
 
     def __call__(self, source: Source, base: Path) -> Outcome:
         path, options = source.path, self._options
@@ -97,7 +99,7 @@ class Segmenter:
         )
         if self._digest(source) != origin.picture:
             raise ValueError("it changed while it was being read")
-        files, findings, thumbnail = self._make_results(source.name, image)
+        files, findings, thumbnail = self._make_results(source, image)
         outcome = results.save(origin, files, findings, thumbnail)
         if ".overlay.png" in files and findings.segments > PNG_MAX_LABEL:
             console.say(f"{outcome.files[0]} is a TIFF, as PNG holds only {PNG_MAX_LABEL:,} labels")
@@ -119,10 +121,10 @@ class Segmenter:
         shared = self._shared_digest(source.path, (status.st_size, status.st_mtime_ns))
         return digest(shared, str(source.number))
 
-    def _make_results(self, name: Path, image: Image) -> tuple[dict[str, bytes], Findings, str]:
+    def _make_results(self, source: Source, image: Image) -> tuple[dict[str, bytes], Findings, str]:
         options = self._options
         is_large = math.prod(image.shape) > _MAX_PIXELS_SIDE_BY_SIDE
-        arguments = dict(self._arguments)
+        arguments = {**self._arguments, "model": self._arguments["model"] or self._defaults(source)}
         for aid in ("mask", "seeds"):
             if arguments[aid] is not None:
                 arguments[aid] = lined_up(arguments[aid], getattr(options, aid), image)
@@ -133,7 +135,7 @@ class Segmenter:
             if options.level is not None:
                 result = result.cut(level=options.level, seeds=corrections)
         if not result.converged:
-            console.say(f"{name}: not converged after {result.iterations:,} iterations")
+            console.say(f"{source.name}: not converged after {result.iterations:,} iterations")
         files = encode_results(
             image,
             result.labels,

@@ -122,7 +122,7 @@ class Segmentation:
     def confidence(self) -> np.ndarray | None:
         """How sure each segment is, from 0 to 1, with label k at k - 1.
 
-        None unless the result was made level by level or from flat colours, and without seeds.
+        None with seeds, and unless the result was made from superpixels or flat colours.
         """
         return self._evidence.confidence(self.labels) if self._seeded is None else None
 

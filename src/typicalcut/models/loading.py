@@ -23,7 +23,7 @@ ModelLike = Model | str | os.PathLike[str]
 
 DATA = Path(__file__).parents[1] / "data"
 _UNLEARNED: dict[str, type[Model]] = {"paper": PaperModel, "graphic": GraphicModel}
-BUILT_IN = ("photo", "photo-deep", *_UNLEARNED)
+BUILT_IN = ("objects", "photo", "photo-deep", *_UNLEARNED)
 
 
 @cache

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import ClassVar, NamedTuple
@@ -12,7 +13,6 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from typicalcut.core.digests import digest
-from typicalcut.core.image import Image
 from typicalcut.core.result import Segmentation
 from typicalcut.core.wording import counted
 from typicalcut.models.blocks import Blocks, InMemory, Options, Result
@@ -60,6 +60,10 @@ class Model(ABC):
         """What the file holds beside its format, version and kind, as JSON's own types."""
         return {}
 
+    def _for(self, frames: Sequence[Blocks], options: Options) -> Model:
+        """The model that runs on all these frames of one image."""
+        return self
+
     def _check(self, image: Blocks, options: Options) -> None:
         """Refuse an image or options that do not suit the model, before any work is done."""
         if options.sweeps and (len(image.shape) != 2 or options.method not in (None, "gbp")):
@@ -71,8 +75,7 @@ class Model(ABC):
     def _run(self, image: Blocks[Result], options: Options) -> Result:
         """Segment an image whose exposure is still the user's."""
 
-    def _segment(self, picture: Image, options: Options) -> Segmentation:
-        image = InMemory(picture)
+    def _segment(self, image: InMemory, options: Options) -> Segmentation:
         self._check(image, options)
         return replace(self._run(image, options), model=self._name)
 

@@ -29,7 +29,7 @@ from typicalcut.nn.pyramid import Pyramid
 from typicalcut.preprocessing.normalization import Normalizer
 from typicalcut.preprocessing.pyramid import pyramid_shapes
 
-METHOD = "gbp, level by level"
+METHOD = "agglomeration"
 _SPECK = 24  # pixels, at the size that the model works at
 _BYTES_PER_PIXEL = 50
 
@@ -49,13 +49,13 @@ class StagedModel(Model):
 
     def _check(self, image: Blocks, options: Options) -> None:
         if options.method not in (None, "gbp"):
-            raise ValueError(f"a level-by-level model uses gbp, and cannot use {options.method}")
+            raise ValueError(f"a model that merges superpixels cannot use {options.method}")
         if options.device != "cpu":
             raise ValueError(
-                "a level-by-level model runs on the CPU; for a GPU use the model 'paper'"
+                "a model that merges superpixels runs on the CPU; for a GPU use the model 'paper'"
             )
         if options.sweeps:
-            raise ValueError("sweeps applies to models on pixels, not to a level-by-level model")
+            raise ValueError("sweeps does not apply to a model that merges superpixels")
         if not isinstance(self.predictor, Pyramid):
             super()._check(image, options)
         converts = self.normalizer.three_channels and len(image.shape) == self.layout.dimensions

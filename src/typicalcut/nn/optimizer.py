@@ -50,8 +50,8 @@ def _evened(matrix: np.ndarray) -> np.ndarray:
     return matrix @ ((axes * scales) @ axes.T).astype(np.float32)
 
 
-def mean_gradient(gradients: Sequence[list[Layer]]) -> list[Layer]:
+def mean_layers(networks: Sequence[list[Layer]]) -> list[Layer]:
     return [
         Layer(*(np.mean(parts, axis=0) for parts in zip(*layer, strict=True)))
-        for layer in zip(*gradients, strict=True)
+        for layer in zip(*networks, strict=True)
     ]

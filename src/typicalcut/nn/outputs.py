@@ -23,6 +23,8 @@ OUTPUTS = {
     # and it is wider than half that, so that this resolution suits it better than twice.
     "too_large": Output(True, -2, 0.5),
     "large": Output(True, -1, 0.5),
+    # The picture is an everyday photograph.
+    "photo": Output(True, 0, 1),
 }
 BASIC_OUTPUTS = ("boundary", "boundary_2", "boundary_6", "object")
 ON, NEAR, AROUND, OBJECT = range(len(BASIC_OUTPUTS))

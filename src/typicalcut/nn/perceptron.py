@@ -32,9 +32,8 @@ def log_odds(layers: list[Layer], rows: np.ndarray) -> np.ndarray:
 
 
 def fit_perceptron(
-    rows: np.ndarray, offsets: np.ndarray, chances: np.ndarray, widths: Sequence[int], steps: int
+    rows: np.ndarray, chances: np.ndarray, widths: Sequence[int], steps: int
 ) -> list[Layer]:
-    """Fit log-odds that predict `chances` once `offsets` are added to them."""
     rng = np.random.default_rng(0)
     sample = rows[:: max(1, len(rows) // 20_000)]
     centre, spread = sample.mean(axis=0), sample.std(axis=0)
@@ -46,7 +45,7 @@ def fit_perceptron(
     for _ in range(steps):
         batch, tape = rng.integers(len(rows), size=_BATCH), Tape()
         out = _forward(layers, (rows[batch] - centre) * scale, tape)
-        p = 0.5 + 0.5 * np.tanh(0.5 * (out.values[0, 0, :, 0] + offsets[batch]))
+        p = 0.5 + 0.5 * np.tanh(0.5 * out.values[0, 0, :, 0])
         out.grad = Tensor.zeros(out.shape, out.pad, LANES)
         out.grad.values[0, 0, :, 0] = p - chances[batch]
         optimizer.step(tape.gradients(layers))

@@ -10,7 +10,7 @@ Stringer, Wang, Michaelos and Pachitariu, "Cellpose", Nature Methods, 2021.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -42,19 +42,20 @@ class Pyramid:
     network: UNet
     levels: int
     zoom: float = 1.0
+    spacing: tuple[float, ...] | None = None  # of an image that states none
 
     encoder: ClassVar[None] = None
 
     def __call__(self, picture: Image, diameter: float | None, workers: int) -> Prediction:
         """The pixels are z-scores. Given the objects' `diameter`, one level will do."""
         if diameter is not None:
-            return Pyramid(self.network, 1, USUAL_DIAMETER / diameter)(picture, None, workers)
-        spacing = picture.spacing or (1.0,) * len(picture.shape)
+            return replace(self, levels=1, zoom=USUAL_DIAMETER / diameter)(picture, None, workers)
+        spacing = picture.spacing or self.spacing or (1.0,) * len(picture.shape)
         scores = with_channels(picture.pixels, self.network.architecture.channels)
         shape, steps = (1, *scores.shape[:-1])[-3:], (1, *spacing)[-3:]
         planes = np.moveaxis(scores.reshape(*shape, -1), -1, 0)
-        is_solid = max(spacing) <= _MOST_STRETCH and min(shape) >= _LEAST_SLICES
-        normals = [0, 1, 2] if is_solid else [int(np.argmax(steps)) if len(spacing) == 3 else 0]
+        normals = section_normals(picture.shape, spacing)
+        is_solid = len(normals) == 3
         maps, centres = np.zeros((2, 4, *shape), np.float32)
 
         def add_sections(normal: int, part: slice, threads: int) -> None:
@@ -109,20 +110,27 @@ class Pyramid:
         return named_maps(self.network, maps, NEEDED_OUTPUTS)
 
 
+def section_normals(shape: tuple[int, ...], spacing: tuple[float, ...]) -> list[int]:
+    """The axes of (z, y, x) across which an image is cut into pictures for the network."""
+    if len(shape) == 2:
+        return [0]
+    if min(shape) < _LEAST_SLICES:
+        return [int(np.argmin(shape))]
+    return [0, 1, 2] if max(spacing) <= _MOST_STRETCH else [int(np.argmax(spacing))]
+
+
 def _blend(fine: np.ndarray, coarse: np.ndarray) -> None:
     """Move `fine` towards `coarse` where the two together find the objects too large for it."""
-    log_odds = fine[_TOO_LARGE] + zoomed(coarse[_LARGE], fine.shape[2:], (2, 2))
-    np.maximum(fine[_LARGE], log_odds, out=fine[_LARGE], where=log_odds > 0)
-    share = (log_odds * np.float32(GATE[0]) + np.float32(GATE[1])).clip(0, 1)
+    # The coarse level may only object: it can take a whole field of small objects for one.
+    large = np.minimum(coarse[_LARGE], np.float32(0))
+    log_odds = fine[_TOO_LARGE] + zoomed(large, fine.shape[2:], (2, 2))
+    share = (log_odds / 4 + 0.5).clip(0, 1)  # a hard sigmoid, so often exactly 0
     if share.any():
         coarse[_LOG_RADIUS] += 1
         for mine, theirs in zip(fine[:_TOO_LARGE], coarse, strict=False):
             change = zoomed(theirs, fine.shape[2:], (2, 2))
             change -= mine
             mine += np.multiply(change, share, out=change)
-
-
-GATE = [0.1, 0.5]
 
 
 def with_channels(scores: np.ndarray, count: int) -> np.ndarray:

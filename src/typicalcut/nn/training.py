@@ -8,7 +8,7 @@ import numpy as np
 from typicalcut._numba.threads import run_all
 from typicalcut.nn.cells import to_cells
 from typicalcut.nn.features import FeatureMap
-from typicalcut.nn.optimizer import Optimizer, mean_gradient
+from typicalcut.nn.optimizer import Optimizer, mean_layers
 from typicalcut.nn.outputs import OUTPUTS
 from typicalcut.nn.targets import Targets
 from typicalcut.nn.tensor import Layer, Tape, Tensor
@@ -40,7 +40,7 @@ class Trainer:
         found = run_all(
             lambda seed: self._gradient(draw(np.random.default_rng(seed))), seeds, workers
         )
-        self.optimizer.step(mean_gradient(found))
+        self.optimizer.step(mean_layers(found))
 
     def _gradient(self, patch: Patch) -> list[Layer]:
         """Of the cross-entropy for log-odds, and of the Huber loss for other outputs."""

@@ -11,6 +11,7 @@ _OUTLIERS = 0.001
 _NOISE_RANGE = 24
 _TYPICAL = 0.9  # the quantile of the deviations from the median that becomes 1
 _MOST_RANGE = 30  # In a clean, sparse field that quantile is 0, and the peak sets the unit.
+_MOST_COLORS = 3
 _KNEE = np.float32(1.5)
 
 
@@ -115,6 +116,16 @@ class ZScore:
         scores = np.subtract(rows, np.tile(self.medians, width), dtype=np.float32)
         scores /= np.tile(self.units, width)
         return scores.reshape(pixels.shape)
+
+
+def measure_z_score(sample: Sample) -> ZScore:
+    scores = ZScore.of(sample.pixels, sample.bounding)
+    if sample.pixels.shape[1] <= _MOST_COLORS:
+        return scores
+    # So many channels get added up, and one of pure noise must not drown the others.
+    here, before = (compressed(scores(rows[None])[0]) for rows in sample[:2])
+    smoothness = 1 - (here - before).var(axis=0) / (2 * here.var(axis=0) + 1e-9)
+    return ZScore(scores.medians, scores.units / (2 * smoothness).clip(0.1, 1))
 
 
 def compressed(scores: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 
 from typicalcut.core.image import Image
 from typicalcut.preprocessing.channels import to_three_channels
-from typicalcut.preprocessing.exposure import ZScore, measure_soft_stretch, measure_stretch
+from typicalcut.preprocessing.exposure import measure_soft_stretch, measure_stretch, measure_z_score
 from typicalcut.preprocessing.filters import filled
 from typicalcut.preprocessing.outliers import NoData, without_outliers
 from typicalcut.preprocessing.sampling import Sample
@@ -20,7 +20,7 @@ Exposure = Callable[[np.ndarray], np.ndarray]
 EXPOSURES: dict[str, Callable[[Sample], Exposure]] = {
     "stretch": measure_stretch,
     "soft-stretch": measure_soft_stretch,
-    "z-score": lambda sample: ZScore.of(sample.pixels, sample.bounding),
+    "z-score": measure_z_score,
 }
 
 

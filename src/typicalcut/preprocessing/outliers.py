@@ -76,12 +76,13 @@ def _no_data_value(sample: Sample) -> float | None:
     lowest = float(sample.pixels.min())
     if lowest >= 0:
         return None
-    others = sample.pixels[sample.pixels > lowest]
+    is_other = sample.pixels > lowest
+    others = sample.pixels[is_other]
     if not len(others):
         return None
     low, high = float(others.min()), float(others.max())
     is_far = 0 < high - low < low - lowest and abs(low) < -lowest / 2
-    return lowest if is_far and _noise(others[1:], others[:-1]) > 0 else None
+    return lowest if is_far and _noise(others, sample.before[is_other]) > 0 else None
 
 
 def _margin_value(sample: Sample) -> float | None:

@@ -18,8 +18,6 @@ from typicalcut.core.image import Channels, Image, channel_numbers, frames_of, t
 from typicalcut.core.pixels import widened
 from typicalcut.io.raster import MAX_BYTES
 from typicalcut.models.blocks import Options
-from typicalcut.models.choosing import default_model
-from typicalcut.models.loading import ModelLike, as_model
 from typicalcut.models.model import Model
 from typicalcut.tiling.blocks import InTiles
 from typicalcut.tiling.hierarchy import StoredHierarchy, save_hierarchy
@@ -36,7 +34,7 @@ _MAX_TILES = 2**20
 def segment_in_tiles(
     image: Image,
     channels: Channels | None,
-    model: ModelLike | None,
+    model: Model,
     options: Options,
     output: str | os.PathLike[str] | None,
 ) -> TiledSegmentation:
@@ -45,14 +43,13 @@ def segment_in_tiles(
     shape = image.shape[image.axes.count("T") :]
     _check_size(image, shape)
     workers, options = options.workers, options._replace(workers=1)
-    model = None if model is None else as_model(model)
     if output is not None and "://" in os.fspath(output):
         raise ValueError(f"output must be a path on disk, not {output}")
     target = output if output is None or isinstance(output, Output) else Output(Path(output))
-    wanted = None if model is None else model._channels()
+    wanted = model._channels()
     sources = [_source(frame, channels, wanted, workers) for frame in frames_of(image)]
     images = [InTiles(source, wanted) for source in sources]
-    model = model or default_model(images, options)
+    model = model._for(images, options)
     for frame in images:  # The wrong model is refused before any unfinished work is discarded.
         model._check(frame, options)
 

@@ -182,3 +182,12 @@ def _as_labelling(labels: Any, picture: Image, ignore: int | None, zero: int) ->
     labelling = np.full(values.shape, UNLABELLED, np.int32)
     labelling[labelled] = (np.cumsum(distinct != zero) * (distinct != zero))[numbers]
     return labelling
+
+
+def require_boundary(labellings: Sequence[np.ndarray]) -> None:
+    lines = (labels.swapaxes(0, axis) for labels in labellings for axis in range(labels.ndim))
+    if not any(((a[1:] != a[:-1]) & ((a[1:] | a[:-1]) >= 0)).any() for a in lines):
+        raise ValueError(
+            "no two labels touch, so there is no boundary to learn from; label both sides of some "
+            'boundaries, right up to the line, or for dabs give labelled="strokes"'
+        )

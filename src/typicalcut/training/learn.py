@@ -15,7 +15,7 @@ from typicalcut.core.checks import relative_spacing, whole_number
 from typicalcut.core.image import Channels
 from typicalcut.core.wording import Report
 from typicalcut.metrics.scoring import compare
-from typicalcut.models.blocks import Options
+from typicalcut.models.blocks import InMemory, Options
 from typicalcut.models.files.encoder import feature_source
 from typicalcut.models.files.stages import MAX_CHANNELS
 from typicalcut.models.model import Model
@@ -28,7 +28,7 @@ from typicalcut.training.examples import (
     examples_of,
     paired,
 )
-from typicalcut.training.objects import OBJECT_STEPS, learn_objects
+from typicalcut.training.fine_tuning import OBJECT_STEPS, fine_tune
 from typicalcut.training.photos import PHOTO_STEPS, learn_photos
 from typicalcut.training.single_level import Basis, learn_single_level
 
@@ -52,12 +52,14 @@ class LearnOptions(NamedTuple):
     steps: int | None = None
     spacing: Sequence[float] | None = None
     features: str | None = None
+    labelled: str | None = None
 
 
 def learn(
     images: Images,
     labels: Images,
     *,
+    labelled: Literal["all", "some", "strokes"] | None = None,
     basis: Basis | None = None,
     background: int | Literal["auto"] | None = "auto",
     ignore: int | None = None,
@@ -81,8 +83,12 @@ def learn(
     labels : array or path, or list
         Whole numbers, of the image's shape without channels; for a list of images, a list.
         In place of any one array, a list of several people's.
+    labelled : {"all", "some", "strokes"}, optional
+        "some": only some objects are outlined, and 0 is not labelled. "strokes": the labels are
+        dabs inside objects, in one colour or several, and on the background; 0 is not marked.
+        By default all objects are labelled, which is checked unless you say "all".
     basis : name, function, or list of those, optional
-        Learn the paper's single-level model, rather than a level-by-level one.
+        Learn the paper's single-level model, rather than one that merges superpixels.
         The affinity is a weighted sum of these and a constant. The names are "color",
         "chromaticity", "log-brightness", "shading", "context", "channels", "saturated".
         A function takes an image with white at 1 and its channels last. It returns a value or
@@ -100,7 +106,7 @@ def learn(
         With `photos`, also use the features of this pretrained DINOv2 network, such as
         "facebook/dinov2-small" on the model hub. It needs the `torch` extra.
     steps : int, optional
-        How long a level-by-level model trains. The default is 700, or 6,000 for photos.
+        How long the network trains. The default is 400, or 6,000 for photos.
     axes, channels, channel_axis
         As for `segment`, which then needs the same `channels`.
     spacing : sequence of float, optional
@@ -120,9 +126,16 @@ def learn(
         raise TypeError(f"progress must be True, False or a function, not {progress!r}")
     source = None if features is None else feature_source(features)
     label, stated = _background_choice(background)
+    if labelled not in (None, "all", "some", "strokes"):
+        raise ValueError(f"labelled must be 'all', 'some' or 'strokes', not {labelled!r}")
+    if labelled in ("some", "strokes"):
+        if basis is not None or photos or ignore not in (None, 0):
+            raise ValueError(f"with labelled={labelled!r}, leave out basis, photos and ignore")
+        # Label 0 is not labelled, so no label is the background unless another is named.
+        ignore, label, stated = 0, label or None, stated is not False
     given = paired(images, labels, axes, channel_axis, spacing)
     examples = examples_of(given, channels, ignore, label)
-    options = LearnOptions(basis, stated, photos, steps, common_spacing(given), source)
+    options = LearnOptions(basis, stated, photos, steps, common_spacing(given), source, labelled)
     del given  # The examples are copies, and learning needs the memory.
     return learn_from(examples, options, progress, resolve_workers(workers))
 
@@ -137,7 +150,7 @@ def _background_choice(background: int | Literal["auto"] | None) -> tuple[int | 
 def learn_from(
     examples: Sequence[Example], options: LearnOptions, progress: Progress, workers: int
 ) -> Model:
-    basis, background, photos, steps, spacing, features = options
+    basis, background, photos, steps, spacing, features, labelled = options
     if steps is not None:
         steps = whole_number("steps", steps, minimum=1)
     if basis is not None and (background or photos or steps):
@@ -153,7 +166,8 @@ def learn_from(
         raise ValueError(
             f"the images have {picture.pixels.shape[-1]} channels, and the limit is {MAX_CHANNELS}"
         )
-    _require_labels(examples, bool(background))
+    is_partial = labelled in ("some", "strokes")
+    _require_labels(examples, bool(background), is_partial)
 
     with _reporting(progress) as report, one_blas_thread():
         if basis is not None:
@@ -161,6 +175,11 @@ def learn_from(
         sizes = relative_spacing(spacing, len(picture.shape))
         if photos:
             return learn_photos(examples, sizes, steps or PHOTO_STEPS, workers, report, features)
+        if is_partial:
+            if labelled == "some":
+                examples = with_single_objects(examples, separated(examples))
+            steps = steps or OBJECT_STEPS
+            return fine_tune(examples, sizes, bool(background), labelled, steps, workers, report)
         split = [] if background is False else separated(examples)
         guessed = background is None and zero_surrounds_objects(examples, split)
         if background or guessed:
@@ -174,17 +193,17 @@ def learn_from(
         if guessed:
             warnings.warn(_ZERO_AS_BACKGROUND, stacklevel=3)
         steps = steps or OBJECT_STEPS
-        return learn_objects(examples, sizes, background or guessed, steps, workers, report)
+        return fine_tune(examples, sizes, background or guessed, labelled, steps, workers, report)
 
 
-def _require_labels(examples: Sequence[Example], background: bool) -> None:
+def _require_labels(examples: Sequence[Example], background: bool, is_partial: bool) -> None:
     labellings = [labels for example in examples for labels in example.labellings]
     highest = max(labels.max() for labels in labellings)
     if highest == UNLABELLED:
         raise ValueError("there is nothing to learn from: every pixel is ignored or masked")
     if background and highest == 0:
         raise ValueError("the labels have no objects: every labelled pixel is background")
-    if background and not any((labels == 0).any() for labels in labellings):
+    if background and not is_partial and not any((labels == 0).any() for labels in labellings):
         raise ValueError(
             "no pixel has the label given as background; "
             'give the one that means "no object", or none if objects fill the images'
@@ -210,7 +229,7 @@ def _simple_model(
 def _finds_each_object(model: Model, examples: Sequence[Example], workers: int) -> bool:
     """Covering alone cannot tell, since a wide background outweighs the objects."""
     request = Options(workers=workers)
-    results = (model._segment(example.picture, request) for example in examples)
+    results = (model._segment(InMemory(example.picture), request) for example in examples)
     return all(
         compare(result.labels, example.labellings, ignore=UNLABELLED).instance_f1 >= _EXPLAINED
         for result, example in zip(results, examples, strict=True)

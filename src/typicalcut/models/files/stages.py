@@ -64,7 +64,12 @@ def _perceptron_fields(stage: EdgeClassifier | Scorer) -> Fields:
 
 def _predictor_fields(predictor: SinglePass | Pyramid) -> Fields:
     if isinstance(predictor, Pyramid):
-        own = {"method": "pyramid", "levels": predictor.levels, "zoom": predictor.zoom}
+        own = {
+            "method": "pyramid",
+            "levels": predictor.levels,
+            "zoom": predictor.zoom,
+            "usual_spacing": predictor.spacing,
+        }
     else:
         own = {
             "method": "single pass",
@@ -166,9 +171,10 @@ def _read_predictor(fields: Fields) -> SinglePass | Pyramid:
     _require(set(needed) <= set(outputs), f"'outputs' must include {', '.join(needed)}")
     is_flat = spacing == (1, 1)
     if method == "pyramid":
+        usual = _read_spacing(fields, "usual_spacing") if fields.get("usual_spacing") else None
         zoom = float(number_field(fields, "zoom"))
         _require(is_flat and 1 / 64 <= zoom <= 8, "a pyramid's 'spacing' or 'zoom' is wrong")
-        return Pyramid(network, whole_field(fields, "levels", 1, _MAX_DEPTH), zoom)
+        return Pyramid(network, whole_field(fields, "levels", 1, _MAX_DEPTH), zoom, usual)
     _require(pretrained is None or (is_flat and channels == 3), "'pretrained' is for RGB photos")
     whitening = Whitening(
         number_field(fields, "centre", (channels,)).astype(np.float32),
@@ -247,6 +253,8 @@ def _require_matching(
         "a 'foreground' needs the output 'object'",
     )
     _require(is_pyramid or not scorer, "'score' needs the centres that a pyramid predicts")
+    usual = predictor.spacing if isinstance(predictor, Pyramid) else None
+    _require(not usual or len(usual) == layout.dimensions, "'usual_spacing' does not suit 'input'")
     has_hidden = not is_pyramid and design.encoder[0][0] >= 2 * LANES
     _require(
         hidden <= has_hidden and embeddings <= design.pretrained and centres <= is_pyramid,

@@ -1,0 +1,245 @@
+"""Teach the built-in `objects` model the user's own objects, by fine-tuning its U-Net.
+
+Two copies learn from a half of the labels each, and are scored on the other. Their weights are
+then averaged, and the average learns from everything.
+
+References
+----------
+Wortsman and others, "Model soups", ICML 2022.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from typicalcut._numba.threads import run_all
+from typicalcut.agglomeration.superpixels import Foreground
+from typicalcut.core.image import Image
+from typicalcut.core.wording import Report
+from typicalcut.models.files.layers import as_stored
+from typicalcut.models.loading import load_model
+from typicalcut.models.model import Layout
+from typicalcut.models.staged import StagedModel
+from typicalcut.nn.optimizer import mean_layers
+from typicalcut.nn.pyramid import Pyramid, with_channels
+from typicalcut.nn.training import Patch, Trainer
+from typicalcut.nn.unet import UNet
+from typicalcut.preprocessing.sampling import Sample
+from typicalcut.training.examples import UNLABELLED, Example, require_boundary
+from typicalcut.training.partial_labels import completed, require_complete
+from typicalcut.training.patches import Source, Variation, random_patch, sources_of
+from typicalcut.training.validation import Trial, calibrated, halves, validate
+
+OBJECT_STEPS = 400
+_RATE = 0.002
+_EMPTY_SHARE = 0.03
+_SMALLEST_DIAMETER = 14.0  # Smaller objects are magnified to this, by up to two.
+_GAP = 2  # unlabelled lines up to twice this thick are taken for boundaries
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C during learning, with what had been learned by then."""
+
+    model: StagedModel
+
+
+class Lesson(NamedTuple):
+    """A normalized image and its labels, in which 0 is the background and -1 is unknown."""
+
+    picture: Image
+    labels: np.ndarray
+    are_whole: bool = True  # whether each label covers its object, as a stroke does not
+
+
+def fine_tune(
+    examples: Sequence[Example],
+    spacing: tuple[float, ...],
+    background: bool,
+    labelled: str | None,
+    steps: int,
+    workers: int,
+    report: Report,
+) -> StagedModel:
+    base = load_model("objects")
+    assert isinstance(base, StagedModel)
+    is_partial = labelled in ("some", "strokes")
+    lessons = [
+        Lesson(picture, labels if is_partial else _prepared(labels, background))
+        for example in examples
+        for picture in [_normalized(base, replace(example.picture, spacing=spacing))]
+        for labels in example.labellings
+        if labels.max() >= 0
+    ]
+    if not is_partial:
+        require_boundary([lesson.labels for lesson in lessons])
+    start = _adapted(base, lessons, background, labelled)
+    tuner = _Tuner(start, workers, report)
+    try:
+        if is_partial:
+            return _from_partial_labels(tuner, lessons, labelled == "strokes", steps)
+        return _from_whole_labels(tuner, lessons, steps, check=background and labelled is None)
+    except KeyboardInterrupt as interruption:
+        if not tuner.trainers:
+            raise
+        stopped = Interrupted(*interruption.args)
+        stopped.model = tuner.average()
+        raise stopped from None
+
+
+def _from_whole_labels(
+    tuner: "_Tuner", lessons: list[Lesson], steps: int, check: bool
+) -> StagedModel:
+    start, workers = tuner.start, tuner.workers
+    tuner.report("trying the built-in model")
+    parts = halves([lesson.labels for lesson in lessons])
+    unseen = [[(lessons[at].picture, labels) for at, labels in part] for part in parts[::-1]]
+    untaught = Trial.all([start] * len(unseen), unseen, workers)
+    if check:
+        require_complete(untaught)
+    if not parts:
+        return tuner.train(start, [lessons], steps, "learning")[0]
+    sets = [[lessons[at]._replace(labels=labels) for at, labels in part] for part in parts]
+    folds = tuner.train(start, sets, -(-steps // 2), "cross-validating")
+    before, after = validate(start, untaught), validate(start, Trial.all(folds, unseen, workers))
+    if before.merit > after.merit:  # The labels are too few or too unlike to improve on it.
+        return calibrated(start, before)
+    (model,) = tuner.train(tuner.average(), [lessons], steps // 2, "learning")
+    return calibrated(model, after)
+
+
+def _from_partial_labels(
+    tuner: "_Tuner", lessons: list[Lesson], are_strokes: bool, steps: int
+) -> StagedModel:
+    """Self-training: the model's own sure answers stand in for the labels that are missing."""
+    model = tuner.start
+    for done in range(2):
+        tuner.report("filling in the labels")
+        filled = [
+            Lesson(picture, labels)
+            for picture, given, _ in lessons
+            for labels in completed(model, picture, given, are_strokes, tuner.workers)
+        ]
+        strokes = [lesson._replace(are_whole=False) for lesson in lessons if are_strokes]
+        title = f"learning, round {done + 1} of 2"
+        (model,) = tuner.train(model, [filled + strokes], -(-steps // 3), title)
+    return model
+
+
+class _Tuner:
+    """Trains one model on each set of lessons, side by side."""
+
+    def __init__(self, start: StagedModel, workers: int, report: Report) -> None:
+        self.start, self.workers, self.report = start, workers, report
+        self.trainers: list[Trainer] = []
+
+    def train(
+        self, model: StagedModel, sets: list[list[Lesson]], steps: int, title: str
+    ) -> list[StagedModel]:
+        network = _widened(model.predictor.network, self.start.layout.channels or 3)
+        draws = run_all(lambda lessons: self._sampler(lessons, network), sets, self.workers)
+        self.trainers = [Trainer(network, steps, decay=0, rate=_RATE) for _ in sets]
+        jobs, threads = list(zip(self.trainers, draws, strict=True)), -(-self.workers // len(sets))
+        for step in range(steps):
+            run_all(lambda job: job[0].step(job[1], threads), jobs, self.workers)
+            self.report(f"{title}: step {step + 1:,} of {steps:,}")
+        return [self._with(trainer.network) for trainer in self.trainers]
+
+    def average(self) -> StagedModel:
+        networks = [trainer.network for trainer in self.trainers]
+        return self._with(networks[0]._replace(layers=mean_layers([n.layers for n in networks])))
+
+    def _with(self, network: UNet) -> StagedModel:
+        stored = network._replace(layers=as_stored(network.layers))
+        return replace(self.start, predictor=replace(self.start.predictor, network=stored))
+
+    def _sampler(
+        self, lessons: list[Lesson], network: UNet
+    ) -> Callable[[np.random.Generator], Patch]:
+        assert isinstance(self.start.predictor, Pyramid)
+        channels, zoom = network.architecture.channels, self.start.predictor.zoom
+        sources = [
+            source if are_whole else source.without_widths()
+            for picture, labels, are_whole in lessons
+            for source in sources_of(
+                with_channels(picture.pixels, channels), labels, picture.spacing or (), zoom
+            )
+        ]
+        # Larger pictures are drawn from more often, but a few cannot crowd out the rest.
+        shares = np.sqrt([np.count_nonzero(source.labels[0] >= 0) + 1 for source in sources])
+        vary = Variation(channels, recolours=False, wide=0.1)
+        has_background = self.start.oversegmentation.foreground is not None
+
+        def draw(rng: np.random.Generator) -> Patch:
+            if has_background and rng.random() < _EMPTY_SHARE:
+                return random_patch(_empty_field(rng), vary, rng)
+            source = sources[rng.choice(len(sources), p=shares / shares.sum())]
+            return random_patch(source, vary, rng, tries=64)
+
+        return draw
+
+
+def _empty_field(rng: np.random.Generator) -> Source:
+    """Smoothed noise, which the labelled images never show at full contrast."""
+    noise = ndimage.gaussian_filter(
+        rng.standard_normal((96, 96), np.float32), 6 * rng.random() ** 2
+    )
+    return Source.of((noise / (1.64 * noise.std()))[..., None], np.zeros(noise.shape, np.int32))
+
+
+def _normalized(model: StagedModel, picture: Image) -> Image:
+    return model.normalizer.measure(Sample.of(picture))(picture)
+
+
+def _prepared(labels: np.ndarray, background: bool) -> np.ndarray:
+    """Thin unlabelled lines are shared between their sides, and 0 stays only as a background."""
+    unlabelled = labels == UNLABELLED
+    labels = labels if background else labels + ~unlabelled
+    if not unlabelled.any():
+        return labels
+    distances, nearest = ndimage.distance_transform_edt(unlabelled, return_indices=True)
+    open_ground = ndimage.binary_dilation(distances > _GAP, iterations=2 * _GAP) & unlabelled
+    return np.where(open_ground, labels, labels[tuple(nearest)])
+
+
+def _adapted(
+    base: StagedModel, lessons: list[Lesson], background: bool, labelled: str | None
+) -> StagedModel:
+    """The built-in model, set up for these images and for objects of their sizes."""
+    picture, foreground = lessons[0].picture, base.oversegmentation.foreground
+    assert foreground and base.scorer and isinstance(base.predictor, Pyramid)
+    zoom = 1.0
+    if labelled != "strokes":
+        sizes = np.concatenate([np.bincount(labels[labels > 0]) for _, labels, _ in lessons])
+        small, ordinary = np.quantile(sizes[sizes > 0], [0.05, 0.5])
+        if labelled != "some":  # Few labelled objects are smaller, and none of ordinary size.
+            foreground = Foreground(math.ceil(min(small, ordinary / 16)), foreground.sureness)
+        if len(picture.shape) == 2:
+            diameter = 2 * math.sqrt(ordinary * math.prod(picture.spacing or ()) / math.pi)
+            zoom = round(min(max(_SMALLEST_DIAMETER / diameter, 1), 2), 1)
+    return replace(
+        base,
+        _name="taught",
+        layout=Layout(len(picture.shape), picture.pixels.shape[-1]),
+        predictor=replace(base.predictor, zoom=zoom, spacing=picture.spacing),
+        oversegmentation=base.oversegmentation._replace(
+            foreground=foreground if background else None
+        ),
+        scorer=base.scorer if background else replace(base.scorer, least=0.0),
+    )
+
+
+def _widened(network: UNet, channels: int) -> UNet:
+    """With an input for every channel. Each starts with its share of one that the network has."""
+    known, (first, *rest) = network.architecture.channels, network.layers
+    if channels <= known:
+        return network
+    inputs = np.arange(channels) % known
+    by_channel = first.weights.reshape(*first.weights.shape[:3], -1, known, len(first.bias))
+    shared = by_channel[..., inputs, :] / np.sqrt(np.bincount(inputs))[inputs, None]
+    weights = shared.reshape(*first.weights.shape[:3], -1, len(first.bias)).astype(np.float32)
+    design = network.architecture._replace(channels=channels)
+    return UNet(design, [first._replace(weights=weights), *rest])

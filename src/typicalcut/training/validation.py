@@ -1,0 +1,153 @@
+"""Score a model on labels that it did not learn from, and set its level and confidence by them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from typicalcut._numba.threads import run_all
+from typicalcut.agglomeration.merging import KNOTS
+from typicalcut.core.image import Image
+from typicalcut.core.result import Segmentation
+from typicalcut.metrics.scoring import evaluate
+from typicalcut.models.blocks import Options
+from typicalcut.models.files.layers import as_stored
+from typicalcut.models.staged import StagedModel
+from typicalcut.training.examples import UNLABELLED
+from typicalcut.training.matching import Matches, Overlaps
+
+_LEVELS = np.linspace(0.1, 0.9, 9)
+_MOST_PIXELS = 1 << 21  # of each half; more would take longer than learning does
+_SPECK = 0.002  # of the size of the object that a typical pixel lies in
+
+Half = list[tuple[int, np.ndarray]]
+
+
+def halves(labellings: Sequence[np.ndarray]) -> list[Half]:
+    """Two sets of labellings, each with its number; or none if there are too few objects.
+
+    Images are dealt out by their number of objects, so that both halves get their share.
+    """
+    counts = [len(np.unique(labels[labels > 0])) for labels in labellings]
+    if np.count_nonzero(counts) > 1:
+        order = np.argsort(counts, kind="stable")[::-1].tolist()
+        ranks = [
+            [at for rank, at in enumerate(order) if (rank + 1) // 2 % 2 == half] for half in (0, 1)
+        ]
+        return [[(at, labellings[at]) for at in part] for part in ranks]
+    fullest = int(np.argmax(counts))
+    labels, places = labellings[fullest], np.nonzero(labellings[fullest] > 0)
+    axis = int(np.argmax([np.ptp(along) for along in places]))
+    is_first = np.indices(labels.shape, sparse=True)[axis] < np.median(places[axis])
+    sides = [np.where(is_first == first, labels, UNLABELLED) for first in (True, False)]
+    if min(len(np.unique(side[side > 0])) for side in sides) < 2:
+        return []
+    others = [(at, empty) for at, empty in enumerate(labellings) if at != fullest]
+    return [[(fullest, side), *others[half::2]] for half, side in enumerate(sides)]
+
+
+class Trial(NamedTuple):
+    result: Segmentation
+    truth: np.ndarray
+    overlaps: Overlaps
+
+    @staticmethod
+    def all(
+        models: Sequence[StagedModel],
+        unseen: Sequence[Sequence[tuple[Image, np.ndarray]]],
+        workers: int,
+    ) -> list["Trial"]:
+        """Each model on the normalized pictures that it has not learned from."""
+        jobs = []
+        for model, pairs in zip(models, unseen, strict=True):
+            left = _MOST_PIXELS
+            # Taken from both ends in turn, since they come in the order of their counts.
+            for at in np.argsort(np.arange(len(pairs)) * 0.618 % 1):
+                picture, truth = _cropped(*pairs[at])
+                jobs.append((model, picture, truth))
+                if (left := left - truth.size) <= 0:
+                    break
+        return run_all(lambda job: Trial._of(*job), jobs, workers)
+
+    @staticmethod
+    def _of(model: StagedModel, picture: Image, truth: np.ndarray) -> "Trial":
+        options = Options(min_size=model.min_size(truth.shape, truth.shape))
+        result = model.merged(model.predictor(picture, None, 1), picture.mask, options)
+        assert result._evidence.hierarchy is not None
+        sizes = np.bincount(truth[truth > 0], minlength=1)
+        is_speck = sizes < _SPECK * (sizes**2).sum() / max(sizes.sum(), 1)
+        # In a volume, stray voxels are the slips of drawing slice by slice.
+        slips = is_speck[truth.clip(0)] & (truth > 0) & (truth.ndim == 3)
+        truth = np.where(slips, UNLABELLED, truth)
+        return Trial(result, truth, Overlaps(result._evidence.hierarchy.leaves, truth))
+
+    def matches(self, level: float = 0.5) -> Matches:
+        assert self.result._evidence.hierarchy is not None
+        return self.overlaps.matches(self.result._evidence.hierarchy.segments(level=level))
+
+
+def _cropped(picture: Image, truth: np.ndarray) -> tuple[Image, np.ndarray]:
+    """The labelled part, or as much of its middle as there is time for."""
+    (box,) = ndimage.find_objects((truth >= 0).view(np.uint8))
+    shrink = min(1, (2 * _MOST_PIXELS / truth[box].size) ** (1 / truth.ndim))
+    spares = [int((1 - shrink) * (part.stop - part.start) / 2) for part in box]
+    box = tuple(slice(p.start + n, p.stop - n) for p, n in zip(box, spares, strict=True))
+    mask = None if picture.mask is None else picture.mask[box].copy()
+    return replace(picture, pixels=picture.pixels[box].copy(), mask=mask), truth[box]
+
+
+class Validation(NamedTuple):
+    merit: float
+    level: float
+    scores: dict[str, float]
+    surprise: float  # the log-odds by which confidence was too low
+
+
+def validate(model: StagedModel, trials: Sequence[Trial]) -> Validation:
+    """At the level where the trials do best."""
+    terms = np.sum([[t.matches(level).f1_terms() for level in _LEVELS] for t in trials], axis=0)
+    columns = {"instance_f1": terms[:, 0] / np.maximum(terms[:, 1], 1)}
+    merits = columns["instance_f1"]
+    if model.oversegmentation.foreground is None:
+        results, truths = [t.result for t in trials], [t.truth for t in trials]
+        by_level = evaluate(results, truths, levels=_LEVELS, ignore=UNLABELLED, workers=1).by_level
+        columns |= {n: np.array([getattr(s, n) for s in by_level]) for n in ("covering", "vi")}
+        merits = merits - 0.25 * columns["vi"]
+    # A few images give a ragged curve, and where it is flat the model's own odds are best.
+    merits = ndimage.gaussian_filter1d(merits, 0.8, mode="nearest") - 0.1 * (_LEVELS - 0.5) ** 2
+    best = int(merits.argmax())
+    scores = {name: round(float(column[best]), 4) for name, column in columns.items()}
+    level = float(_LEVELS[best])
+    return Validation(float(merits[best]), level, scores, _surprise(trials, level))
+
+
+def _surprise(trials: Sequence[Trial], level: float) -> float:
+    """The shift of the log-odds under which as many objects are expected to be right as were."""
+    chances, right = [np.full(20, 0.5)], 10  # These few keep a handful of objects from deciding.
+    for trial in trials:
+        matches, confidence = trial.matches(level), trial.result.cut(level=level).confidence
+        assert confidence is not None
+        chances.append(confidence[matches.counts])
+        right += int(matches.right.sum())
+    chance, gains = np.concatenate(chances)[:, None], np.exp(shifts := np.linspace(-2, 2, 81))
+    expected = (chance * gains / (chance * gains + 1 - chance)).sum(axis=0)
+    return float(shifts[np.abs(expected - right).argmin()])
+
+
+def calibrated(model: StagedModel, validation: Validation) -> StagedModel:
+    """With the best level at one half, and with confidence that fits these images."""
+    assert model.scorer is not None
+    odds, (*layers, last) = KNOTS * (1 - validation.level), model.scorer.layers
+    calibration = odds / (odds + (1 - KNOTS) * validation.level)
+    last = last._replace(bias=last.bias + np.float32(validation.surprise))
+    # The same segments are dropped as were in the trials.
+    least, gain = model.scorer.least, float(np.exp(validation.surprise))
+    least = round(least * gain / (least * gain + 1 - least), 4)
+    return replace(
+        model,
+        held_out=validation.scores,
+        agglomeration=model.agglomeration._replace(calibration=calibration),
+        scorer=replace(model.scorer, layers=[*layers, *as_stored([last])], least=least),
+    )
