@@ -8,7 +8,7 @@ import time
 import numpy as np
 import pytest
 from PIL import Image
-from scenes import shadow_scene
+from scenes import field, shadow_scene
 
 import typicalcut as tc
 from typicalcut.cli.main import main
@@ -144,7 +144,7 @@ def test_edited_labels_are_kept_and_deleted_ones_return(viewer, panel, segmented
 
 
 def test_volume_keeps_its_place_and_spacing(viewer, panel):
-    volume = np.stack([IMAGE[::2, ::2, 0]] * 8)
+    volume = np.stack([np.add.outer(*[np.arange(32, dtype=np.uint8) // 16 * 100] * 2)] * 8)
     viewer.add_image(volume, name="v", scale=(3, 1, 1), translate=(0, 5, 7))
     press(panel, "segment")
     labels = viewer.layers["v labels"]
@@ -183,6 +183,30 @@ def test_learn_save_and_open(viewer, panel, tmp_path, monkeypatch):
     Image.fromarray(IMAGE).save(tmp_path / "a.png")
     assert main(["segment", str(tmp_path / "a.png"), "-o", str(tmp_path), "--model", path]) == 0
     assert (tc.read_labels(tmp_path / "a.labels.png") == labels).all()
+
+
+def test_painting_teaches_over_several_images_and_objects_keep_their_colours(
+    viewer, panel, monkeypatch
+):
+    monkeypatch.setattr("typicalcut.napari.painting.QUICK_STEPS", 6)
+    counts, learn = [], tc.learn
+    monkeypatch.setattr(tc, "learn", lambda x, *y, **z: counts.append(len(x)) or learn(x, *y, **z))
+    for seed in (0, 1):
+        image, truth = field(seed)
+        panel.image.value = viewer.add_image(image, name=str(seed))
+        colours = []
+        for label in (1, 2):
+            press(panel, "object")
+            centre = np.argwhere(truth == label).mean(axis=0).round().astype(int)
+            viewer.layers.selection.active.paint(centre, 2)
+            settle(panel)
+            shown = viewer.layers[f"{seed} labels"]
+            colours.append(shown.get_color(shown.data[tuple(np.argwhere(truth == 5)[99])]))
+        assert tc.metrics.compare(shown.data, truth, background=0).instance_f1 > 0.9
+        assert (
+            np.array_equal(*colours) and viewer.layers.selection.active.name == f"{seed} examples"
+        )
+    assert counts == [1, 1, 2, 2] and panel.model.value == "painted" and panel.save_button.enabled
 
 
 def test_learning_shows_progress_off_the_interface_thread_and_stops(viewer, panel, monkeypatch):

@@ -13,6 +13,7 @@ from napari.utils import CyclicLabelColormap
 import typicalcut as tc
 from typicalcut.core.axes import UNNAMED, guess_axes, letters_of
 from typicalcut.core.units import as_spacing
+from typicalcut.napari.colors import Palette
 from typicalcut.napari.cutting import Cutter
 
 MADE_HERE = "typicalcut"  # a key in the metadata of the layers that show a result
@@ -69,6 +70,7 @@ class ResultLayers:
         self._boundaries: Image | None = None
         self._labels: Labels | None = None
         self.strokes: Labels | None = None
+        self._palette = Palette()
         self._edited: list[Labels] = []
         for name in _PLACEMENT:
             getattr(image.events, name).connect(self._follow)
@@ -90,15 +92,16 @@ class ResultLayers:
         )
 
     def show_labels(self, labels: np.ndarray) -> None:
+        colormap = CyclicLabelColormap(colors=self._palette(labels))
         if self._labels is not None:
             if self._labels.data.shape == labels.shape:
                 # New data would have napari lay out every layer again, which takes twice as long.
                 self._labels.data[...] = labels
-                self._labels.refresh(extent=False)
             else:
                 self._labels.data = labels
+            self._labels.colormap = colormap  # This redraws it.
             return
-        self._labels = self._add(Labels, labels, "labels", opacity=0.45)
+        self._labels = self._add(Labels, labels, "labels", opacity=0.45, colormap=colormap)
         self._labels.events.paint.connect(self._hand_over)
         self._raise_strokes()
 
@@ -150,8 +153,20 @@ class ResultLayers:
             layers.selection.active = self.strokes
 
     def _add(self, kind: type[Layer], data: np.ndarray, role: str, **options: Any) -> Layer:
-        placement = {name: getattr(self.image, name) for name in _PLACEMENT}
-        name = f"{self.image.name} {role}"
-        layer = kind(data, name=name, metadata={MADE_HERE: role}, **placement, **options)
-        self._viewer.add_layer(layer)  # A plugin's viewer returns a proxy, which `is` would miss.
-        return layer
+        return add_on(self._viewer, self.image, kind, data, role, **options)
+
+
+def add_on(
+    viewer: Viewer, image: Image, kind: type[Layer], data: np.ndarray, role: str, **options: Any
+) -> Layer:
+    """A new layer that lies on `image`."""
+    painting = viewer.layers.selection.active
+    placement = {name: getattr(image, name) for name in _PLACEMENT}
+    layer = kind(
+        data, name=f"{image.name} {role}", metadata={MADE_HERE: role}, **placement, **options
+    )
+    viewer.add_layer(layer)  # A plugin's viewer returns a proxy, which `is` would miss.
+    if getattr(painting, "mode", None) == "paint":  # A new result must not take the brush away.
+        viewer.layers.move(viewer.layers.index(painting), len(viewer.layers))
+        viewer.layers.selection.active = painting
+    return layer

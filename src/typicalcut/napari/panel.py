@@ -17,11 +17,14 @@ import typicalcut as tc
 from typicalcut.core.wording import counted
 from typicalcut.napari.jobs import Jobs, Report
 from typicalcut.napari.layers import MADE_HERE, ResultLayers, full_size, layout
+from typicalcut.napari.painting import BACKGROUND, OBJECT, Examples
 
+_PAINTED = "painted"
 _MODEL_FILES = "Models (*.json)"
-_ZERO_MEANS: dict[str, dict[str, int | None]] = {
+_ZERO_MEANS: dict[str, dict[str, Any]] = {
     "background": {"background": 0},
     "not labelled": {"ignore": 0},
+    "objects that are not outlined": {"labelled": "some"},
     "a segment": {"background": None},
 }
 
@@ -32,10 +35,12 @@ class Panel(widgets.Container):
         self._viewer = napari_viewer
         self._models: dict[str, tc.Model | str | None] = {
             "automatic": None,
+            "objects": "objects",
             "photo": "photo",
             "paper": "paper",
         }
         self._results: dict[Image, ResultLayers] = {}
+        self._painted = Examples(napari_viewer, self._learn_from_paint)
         self._tasks, self._cuts = Jobs(), Jobs()  # The slider stays live while a model learns.
         self._build()
         for jobs in (self._tasks, self._cuts):
@@ -73,6 +78,8 @@ class Panel(widgets.Container):
         self.examples = widgets.ComboBox(label="Labels", choices=self._label_layers)
         self.zero = widgets.ComboBox(label="Label 0 is", choices=list(_ZERO_MEANS))
         self.learn_button = self._button("Learn", self._learn)
+        self.object_button = self._button("Paint objects", partial(self._paint, OBJECT))
+        self.background_button = self._button("Paint background", partial(self._paint, BACKGROUND))
         self.progress = widgets.ProgressBar(min=0, max=0)
         self.stop_button = self._button("Stop", self._stop)
         self.status = _text("Open an image, and press Segment.")
@@ -91,6 +98,9 @@ class Panel(widgets.Container):
                 self.share_out,
                 self.count,
                 _text("<b>Learn</b>"),
+                _text("Dab on some objects and on the background, in any of your images."),
+                _row(self.object_button, self.background_button),
+                _text("Or learn from a layer of labels:"),
                 _form(self.examples, self.zero),
                 self.learn_button,
                 self._working,
@@ -124,6 +134,7 @@ class Panel(widgets.Container):
         self._working.visible = working
         self.segment_button.enabled = not working and image is not None
         self.learn_button.enabled = self.segment_button.enabled and self.examples.value is not None
+        self.object_button.enabled = self.background_button.enabled = image is not None
         self.save_button.enabled = isinstance(self._models[self.model.value], tc.Model)
         self.stroke_button.enabled = self.share_out.enabled = image in self._results
         self.level.enabled = image in self._results and not self.share_out.value
@@ -149,6 +160,7 @@ class Panel(widgets.Container):
 
     def _forget(self, event: Any) -> None:
         self._results.pop(event.value, None)
+        self._painted.forget(event.value)
         for shown in self._results.values():
             shown.forget(event.value)
 
@@ -158,21 +170,45 @@ class Panel(widgets.Container):
 
         def work(report: Report) -> tc.Segmentation:
             report(f"Segmenting {image.name}… The first run also compiles, for up to a minute.")
-            # This cut builds the hierarchy, so that the slider does not wait for it.
-            result = tc.segment(np.asarray(data), model=model, **options).cut(level=0.5)
-            _ = result.boundaries
-            return result
+            return _segmented(data, model, options)
 
-        def finish(result: tc.Segmentation) -> None:
-            self._say(f"Segmented {image.name} with the {name} model.")
-            if image in self._viewer.layers:
-                if image not in self._results:
-                    on_stroke = partial(self._cut, image)
-                    self._results[image] = ResultLayers(self._viewer, image, on_stroke)
-                self._results[image].show_result(result)
-                self._cut(image)
+        self._tasks.submit(
+            work, lambda result: self._show(image, result, name if model else result.model)
+        )
+
+    def _show(self, image: Image, result: tc.Segmentation, model_name: str) -> None:
+        self._say(f"Segmented {image.name} with the {model_name} model.")
+        if image in self._viewer.layers:
+            if image not in self._results:
+                on_stroke = partial(self._cut, image)
+                self._results[image] = ResultLayers(self._viewer, image, on_stroke)
+            self._results[image].show_result(result)
+            self._cut(image)
+
+    def _paint(self, label: int) -> None:
+        self._painted.brush(self.image.value, label)
+
+    def _learn_from_paint(self, image: Image) -> None:
+        learn, data, options = (
+            self._painted.learner(),
+            full_size(image),
+            layout(image, self._viewer),
+        )
+
+        def work(report: Report) -> tuple[tc.Model, tc.Segmentation] | None:
+            model = learn(report)
+            return None if model is None else (model, _segmented(data, model, options))
+
+        def finish(found: tuple[tc.Model, tc.Segmentation] | None) -> None:
+            if found is None:
+                self._say("Now paint on some objects.")
+                return
+            self._models.pop(_PAINTED, None)
+            self._choose(found[0], _PAINTED)
+            self._show(image, found[1], _PAINTED)
 
         self._tasks.submit(work, finish)
+        self._update_controls()
 
     def _start_stroke(self) -> None:
         if self._viewer.dims.ndisplay == 3:
@@ -240,6 +276,13 @@ class Panel(widgets.Container):
         if path := QFileDialog.getSaveFileName(self.native, "Save model", name, _MODEL_FILES)[0]:
             model.save(path)
             self._say(f"Saved {Path(path).name}, for typicalcut segment --model.")
+
+
+def _segmented(data: Any, model: tc.Model | str | None, options: dict[str, Any]) -> tc.Segmentation:
+    # This cut builds the hierarchy, so that the slider does not wait for it.
+    result = tc.segment(np.asarray(data), model=model, **options).cut(level=0.5)
+    _ = result.boundaries
+    return result
 
 
 def _text(text: str) -> widgets.Label:
