@@ -4,6 +4,8 @@ import sys
 from importlib import import_module
 
 SUITES = [
+    "objects",
+    "taught",
     "photos",
     "quality",
     "deep",
@@ -20,8 +22,9 @@ SUITES = [
     "large",
     "scaling",
 ]
+BY_NAME = ["stardist"]  # It needs TensorFlow.
 
 for name in sys.argv[1:] or SUITES:
-    if name not in SUITES:
-        sys.exit(f"no benchmark is called {name}; choose from {', '.join(SUITES)}")
+    if name not in SUITES + BY_NAME:
+        sys.exit(f"no benchmark is called {name}; choose from {', '.join(SUITES + BY_NAME)}")
     import_module(f"benchmarks.{name}").main()

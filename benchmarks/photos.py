@@ -30,6 +30,7 @@ CONTENDERS = {
     "OpenCV graph segmentation": opencv,
     "scikit-image `felzenszwalb`": felzenszwalb,
     "`segment`": segment,
+    '`segment(model="photo")`': partial(segment, model="photo"),
     "`typical_cut`, 10 sweeps": partial(typical_cut, max_iterations=10),
     "`typical_cut`, 10 sweeps, one thread": partial(typical_cut, max_iterations=10, workers=1),
     "`typical_cut`, to convergence": typical_cut,

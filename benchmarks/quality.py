@@ -82,15 +82,19 @@ def main():
     print(
         "\n### BSDS500 validation\n\n| | Covering | PRI | VI | Boundary F |\n|---|---|---|---|---|"
     )
-    results = [tc.segment(image) for image in images]
-    row("`segment`, best common level", results, truths, LEVELS)
-    row("`segment`, default level", results, truths)
-    grey = [tc.segment(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)) for image in images]
-    row("`segment` in grey, best common level", grey, truths, LEVELS)
+    greys = [cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) for image in images]
+    chosen, chosen_in_grey = (list(map(tc.segment, group)) for group in (images, greys))
+    results, grey = ([tc.segment(x, model="photo") for x in group] for group in (images, greys))
+    row("`segment`, default level", chosen, truths)
+    row("`photo`, default level", results, truths)
+    row("`photo`, best common level", results, truths, LEVELS)
+    row("`photo` in grey, best common level", grey, truths, LEVELS)
     row('`segment(model="paper")`', [tc.segment(x, model="paper") for x in images], truths)
     scales = (100, 200, 300, 500, 800)
     row("OpenCV, best of 5 scales", [[opencv(x, k) for k in scales] for x in images], truths)
     sweeps = [[felzenszwalb(x, k, 0.8, 200) for k in scales] for x in images]
     row("`felzenszwalb`, best of 5 scales", sweeps, truths)
+    counts = [sum(x.model == "photo" for x in group) for group in (chosen, chosen_in_grey)]
+    print("\nThe default chose `photo` for {}, and for {} in grey.".format(*counts))
     report_calibration(results, truths)
     side_by_side()

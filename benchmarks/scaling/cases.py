@@ -161,7 +161,7 @@ CASES = {
     "paper/thin-column": Case(N, lambda n: s.strip(n, 2).swapaxes(0, 1).copy(), segment(), OPENCV),
     "paper/channels": Case(N // 2, s.spectral, segment(model="paper", channel_axis=-1), OPENCV),
     "paper/n_segments": Case(N, s.photo, segment(model="paper", n_segments=12)),
-    "paper/volume": Case(N, volume, segment(), LINKAGE),
+    "objects/volume": Case(N, volume, segment(), LINKAGE),
     "taught/nuclei": Case(N, taught("nuclei", lambda n: s.nuclei(n)[0]), with_model, FOREST),
     "taught/noise": Case(N, taught("nuclei", lambda n: s.noise(n, 1)), with_model),
     "taught/volume": Case(
