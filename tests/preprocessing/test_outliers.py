@@ -8,6 +8,7 @@ from scenes import field
 from scipy import ndimage
 
 import typicalcut as tc
+from typicalcut.core.image import spatial_image
 from typicalcut.core.pixels import as_picture
 from typicalcut.preprocessing.outliers import without_outliers
 from typicalcut.preprocessing.sampling import Sample
@@ -88,3 +89,9 @@ def test_real_pixels_are_not_taken_for_outliers(image):
     sample = Sample.of(as_picture(image, None, None))
     kept, no_data = without_outliers(sample)
     assert kept is sample and no_data is None
+
+
+def test_the_clipped_cells_of_a_volume_are_no_margin():
+    noise = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(40, 80, 80)), 4)
+    walls = (1 - np.abs(noise) / noise.std()).clip(0)
+    assert without_outliers(Sample.of(spatial_image(walls[..., None])))[1] is None

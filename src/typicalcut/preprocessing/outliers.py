@@ -96,7 +96,8 @@ def _margin_value(sample: Sample) -> float | None:
             pieces, count = connected_pieces(inside.view(np.uint8), inside)
             largest = label_sizes(pieces.ravel(), count)[1:].max(initial=0)
             is_one = 0.99 * np.count_nonzero(inside) < largest < inside.size
-            if is_one and _is_frame(np.logical_or.reduce(inside) if inside.ndim == 3 else inside):
+            slices = inside.reshape(-1, *inside.shape[-2:])
+            if is_one and all(_is_frame(plane) for plane in slices if plane.any()):
                 return value
     return None
 
