@@ -126,6 +126,6 @@ def test_centre_vectors_lead_to_each_pieces_centroid():
 def test_a_patchs_labels_stay_on_its_pixels(seed):
     labels = np.kron(np.arange(1, 13, dtype=np.int32).reshape(3, 4), np.ones((25, 25), np.int32))
     scene = augmentation.Scene((labels * 20).astype(np.uint8)[None, ..., None], labels[None, None])
-    vary = augmentation.Variation(True, 1.5, 1, 1, 1, 0, 0)
-    patch = augmentation.random_patch(scene, (1, 48, 64), vary, np.random.default_rng(seed))
+    vary = augmentation.Variation(True, 1.5, 1, 1, 1, 0, 0, 0)
+    patch = augmentation.random_patch(scene, (1, 48, 64), (1, 1), vary, np.random.default_rng(seed))
     assert np.isclose(patch.pixels[..., 0], patch.labels[0] * 20, atol=0.01).mean() > 0.8

@@ -70,7 +70,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
         "--steps",
         type=arguments.positive,
         metavar="N",
-        help="how long to train (default: 400, or 6,000 for photos)",
+        help="how long to train (default: 400 to 700, or 6,000 for photos)",
     )
     add(
         "--basis",

@@ -68,7 +68,7 @@ def fine_tune(
     assert isinstance(base, StagedModel)
     is_partial = labelled in ("some", "strokes")
     lessons = [
-        Lesson(picture, labels if is_partial else _prepared(labels, background))
+        Lesson(picture, labels if is_partial else without_gaps(labels, background))
         for example in examples
         for picture in [_normalized(base, replace(example.picture, spacing=spacing))]
         for labels in example.labellings
@@ -194,7 +194,7 @@ def _normalized(model: StagedModel, picture: Image) -> Image:
     return model.normalizer.measure(Sample.of(picture))(picture)
 
 
-def _prepared(labels: np.ndarray, background: bool) -> np.ndarray:
+def without_gaps(labels: np.ndarray, background: bool) -> np.ndarray:
     """Thin unlabelled lines are shared between their sides, and 0 stays only as a background."""
     unlabelled = labels == UNLABELLED
     labels = labels if background else labels + ~unlabelled

@@ -1,4 +1,4 @@
-"""Learn a model for photographs from scratch. Their objects keep their share of the frame."""
+"""Learn a model for photographs, whose objects keep their share of the frame."""
 
 import math
 from collections.abc import Sequence
@@ -9,32 +9,32 @@ from scipy.ndimage import distance_transform_edt, gaussian_filter1d
 from scipy.optimize import isotonic_regression
 
 from typicalcut._numba.threads import run_all
-from typicalcut.agglomeration.classifier import EdgeClassifier
-from typicalcut.agglomeration.edge_features import feature_names, groups_for
+from typicalcut.agglomeration.edge_features import feature_names
 from typicalcut.agglomeration.merging import KNOTS, Agglomeration, Inference
 from typicalcut.agglomeration.region_graph import Groups
 from typicalcut.agglomeration.sampling import Sampling
 from typicalcut.agglomeration.superpixels import Oversegmentation
-from typicalcut.agglomeration.training import LabelledGraph, Recipe, rand_kinship, train_classifier
+from typicalcut.agglomeration.training import Recipe, rand_kinship
 from typicalcut.core.resampling import resize_nearest
 from typicalcut.core.wording import Report
 from typicalcut.metrics.boundaries import TOLERANCE_PER_DIAGONAL
 from typicalcut.metrics.outlines import outline
 from typicalcut.models.blocks import Options
-from typicalcut.models.files.layers import as_stored
 from typicalcut.models.model import MARGINS, Layout
 from typicalcut.models.staged import StagedModel
 from typicalcut.nn.augmentation import Scene, Variation, random_patch
 from typicalcut.nn.prediction import SinglePass
-from typicalcut.nn.targets import boundary_targets
-from typicalcut.nn.training import Patch, Trainer
-from typicalcut.nn.unet import Architecture, UNet
-from typicalcut.nn.whitening import Whitening
 from typicalcut.preprocessing.filters import filled
 from typicalcut.preprocessing.normalization import Normalizer, well_exposed
 from typicalcut.preprocessing.pyramid import pyramid
 from typicalcut.training.examples import Example, require_boundary
 from typicalcut.training.features import with_features
+from typicalcut.training.from_scratch import (
+    Schedule,
+    classifier_for,
+    train,
+    untrained,
+)
 
 PHOTO_AREA = 481 * 321
 PHOTO_STEPS = 6000
@@ -47,9 +47,13 @@ _ON_NEW_PHOTOS = 0.9
 _DECAY = 0.06
 _SQUARE = (1.0, 1.0)
 _PATCH = (1, 160, 160)
-_PATCHES = Variation(turns=True, zoom=1.7, gain=1.3, tint=1.2, gamma=1.5, noise=30, grey=0.12)
+_PATCHES = Variation(
+    turns=True, zoom=1.7, gain=1.3, tint=1.2, gamma=1.5, blur=0, noise=30, grey=0.12
+)
 # The edge classifier may learn that sky is up, so its views stay upright.
-_VIEWS = Variation(turns=False, zoom=1.1, gain=1.2, tint=1.05, gamma=1.2, noise=20, grey=0.1)
+_VIEWS = Variation(
+    turns=False, zoom=1.1, gain=1.2, tint=1.05, gamma=1.2, blur=0, noise=20, grey=0.1
+)
 
 
 def learn_photos(
@@ -67,13 +71,17 @@ def learn_photos(
     encoder = None
     if features is not None:
         encoder, scenes = with_features(scenes, features, workers, report)
-    predictor, channels = _train_network(scenes, steps, workers, report), scenes[0].pixels.shape[-1]
+    schedule = _schedule(scenes, steps)
+    start, channels = untrained(scenes, _SQUARE), scenes[0].pixels.shape[-1]
+    predictor, oversegmentation, classifier = train(
+        start, [Oversegmentation()], schedule, workers, report
+    )
     model = StagedModel(
         layout=Layout(2, channels),
         normalizer=Normalizer("stretch", channels == 3, PHOTO_AREA),
         predictor=replace(predictor, encoder=encoder),
-        oversegmentation=Oversegmentation(),
-        classifier=_train_classifier(predictor, scenes, steps, workers, report),
+        oversegmentation=oversegmentation,
+        classifier=classifier,
         agglomeration=_agglomeration(scenes),
         margin=MARGINS[2],
     )
@@ -88,47 +96,27 @@ def refit_merging(
     assert isinstance(predictor, SinglePass)
     if encoder := predictor.encoder:
         scenes = run_all(lambda x: x._replace(features=encoder(x.pixels[0], 1)), scenes, workers)
-    classifier = _train_classifier(predictor, scenes, PHOTO_STEPS, workers, report)
+    schedule = _schedule(scenes, PHOTO_STEPS)
+    classifier = classifier_for(predictor, model.oversegmentation, schedule, workers, report)
     model = replace(model, classifier=classifier, agglomeration=_agglomeration(scenes))
     return _calibrated(model, predictor, scenes, workers, report)
 
 
-def _train_network(scenes: list[Scene], steps: int, workers: int, report: Report) -> SinglePass:
-    whitening = Whitening.of([scene.pixels for scene in scenes])
-    design = Architecture(len(whitening.centre), _SQUARE, pretrained=scenes[0].features is not None)
-    trainer = Trainer(UNet.random(design, np.random.default_rng(0)), steps, _DECAY)
-
-    def draw(rng: np.random.Generator) -> Patch:
+def _schedule(scenes: list[Scene], steps: int) -> Schedule:
+    def patch(rng: np.random.Generator) -> Scene:
         shape = _small_shape(rng) if rng.random() < 0.1 else _PATCH
-        scene = scenes[rng.integers(len(scenes))]
-        pixels, labels, features = random_patch(scene, shape, _PATCHES, rng)
-        targets = boundary_targets(labels, _SQUARE)
-        targets.weights[..., 3] = 0  # Photos have no background.
-        return Patch(whitening(pixels), targets, features)
+        return random_patch(scenes[rng.integers(len(scenes))], shape, _SQUARE, _PATCHES, rng)
 
-    for step in range(steps):
-        trainer.step(draw, workers)
-        report(f"network: step {step + 1:,} of {steps:,}")
-    return SinglePass(trainer.network._replace(layers=as_stored(trainer.network.layers)), whitening)
-
-
-def _train_classifier(
-    predictor: SinglePass, scenes: list[Scene], steps: int, workers: int, report: Report
-) -> EdgeClassifier:
-    features = feature_names(Groups(hidden=True, embeddings=scenes[0].features is not None))
-
-    def example(number: int) -> LabelledGraph:
+    def view(number: int) -> Scene:
         scene, rng = scenes[number // 2 % len(scenes)], np.random.default_rng(number)
         _, height, width, _ = scene.pixels.shape
         shape = _small_shape(rng) if number % 2 else (1, height, width)
-        view = random_patch(scene, shape, _VIEWS, rng)
-        prediction = predictor.given((view.pixels[0] + 0.5).astype(np.uint8), view.features, 1)
-        leaves, graph = Oversegmentation()(prediction, None, groups_for(features), 1)
-        return LabelledGraph.of(leaves, graph, view.labels, has_background=False)
+        return random_patch(scene, shape, _SQUARE, _VIEWS, rng)
 
+    is_deep = scenes[0].features is not None
+    features = feature_names(Groups(hidden=True, embeddings=is_deep))
     recipe = Recipe(features, rand_kinship, most_steps=_CLASSIFIER_STEPS)
-    classifier = train_classifier(example, max(2, steps // 10), recipe, workers, report)
-    return replace(classifier, layers=as_stored(classifier.layers))
+    return Schedule(patch, steps, _DECAY, view, max(2, steps // 10), recipe)
 
 
 def _agglomeration(scenes: list[Scene]) -> Agglomeration:

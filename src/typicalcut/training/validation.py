@@ -136,18 +136,23 @@ def _surprise(trials: Sequence[Trial], level: float) -> float:
     return float(shifts[np.abs(expected - right).argmin()])
 
 
+def with_level(model: StagedModel, level: float) -> StagedModel:
+    """With the odds of its boundaries scaled so that `level` becomes one half."""
+    odds = KNOTS * (1 - level)
+    calibration = odds / (odds + (1 - KNOTS) * level)
+    return replace(model, agglomeration=model.agglomeration._replace(calibration=calibration))
+
+
 def calibrated(model: StagedModel, validation: Validation) -> StagedModel:
     """With the best level at one half, and with confidence that fits these images."""
     assert model.scorer is not None
-    odds, (*layers, last) = KNOTS * (1 - validation.level), model.scorer.layers
-    calibration = odds / (odds + (1 - KNOTS) * validation.level)
+    *layers, last = model.scorer.layers
     last = last._replace(bias=last.bias + np.float32(validation.surprise))
     # The same segments are dropped as were in the trials.
     least, gain = model.scorer.least, float(np.exp(validation.surprise))
     least = round(least * gain / (least * gain + 1 - least), 4)
     return replace(
-        model,
+        with_level(model, validation.level),
         held_out=validation.scores,
-        agglomeration=model.agglomeration._replace(calibration=calibration),
         scorer=replace(model.scorer, layers=[*layers, *as_stored([last])], least=least),
     )

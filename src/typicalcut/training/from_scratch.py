@@ -1,0 +1,101 @@
+"""Train a single-pass model from scratch: first the U-Net, then the edge classifier."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from typicalcut._numba.threads import run_all
+from typicalcut.agglomeration.classifier import EdgeClassifier
+from typicalcut.agglomeration.edge_features import groups_for
+from typicalcut.agglomeration.superpixels import Oversegmentation
+from typicalcut.agglomeration.training import LabelledGraph, Recipe, train_classifier
+from typicalcut.core.wording import Report
+from typicalcut.models.files.layers import as_stored
+from typicalcut.nn.augmentation import Scene
+from typicalcut.nn.prediction import SinglePass
+from typicalcut.nn.targets import boundary_targets
+from typicalcut.nn.training import Patch, Trainer
+from typicalcut.nn.unet import Architecture, UNet
+from typicalcut.nn.whitening import Whitening
+
+
+class Schedule(NamedTuple):
+    """What a model is shown, and for how long."""
+
+    patch: Callable[[np.random.Generator], Scene]  # for the U-Net
+    steps: int
+    decay: float
+    view: Callable[[int], Scene]  # for the edge classifier, by number
+    views: int
+    recipe: Recipe
+
+
+def untrained(scenes: Sequence[Scene], spacing: tuple[float, ...]) -> SinglePass:
+    whitening = Whitening.of([scene.pixels for scene in scenes])
+    design = Architecture(len(whitening.centre), spacing, pretrained=scenes[0].features is not None)
+    return SinglePass(UNet.random(design, np.random.default_rng(0)), whitening)
+
+
+def train(
+    start: SinglePass,
+    ways: list[Oversegmentation],
+    schedule: Schedule,
+    workers: int,
+    report: Report,
+) -> tuple[SinglePass, Oversegmentation, EdgeClassifier]:
+    trainer, spacing = (
+        Trainer(start.network, schedule.steps, schedule.decay),
+        start.network.architecture.spacing,
+    )
+
+    def draw(rng: np.random.Generator) -> Patch:
+        pixels, labels, features = schedule.patch(rng)
+        targets = boundary_targets(labels, spacing)
+        targets.weights[..., 3] = 0  # Segments fill these images, so none is a background.
+        return Patch(start.whitening(pixels), targets, features)
+
+    for step in range(schedule.steps):
+        trainer.step(draw, workers)
+        report(f"network: step {step + 1:,} of {schedule.steps:,}")
+    network = trainer.network._replace(layers=as_stored(trainer.network.layers))
+    predictor, way = replace(start, network=network), ways[0]
+    if len(ways) > 1:
+        views = [schedule.view(number) for number in range(min(4, schedule.views))]
+        loose, tight = run_all(
+            lambda way: sum(
+                _astray(labelled_graph(predictor, way, schedule.recipe, view)) for view in views
+            ),
+            ways,
+            workers,
+        )
+        # Following steps makes more regions, which alone puts a few more pixels right.
+        way = ways[tight < 0.9 * loose]
+    return predictor, way, classifier_for(predictor, way, schedule, workers, report)
+
+
+def classifier_for(
+    predictor: SinglePass, way: Oversegmentation, schedule: Schedule, workers: int, report: Report
+) -> EdgeClassifier:
+    def example(number: int) -> LabelledGraph:
+        return labelled_graph(predictor, way, schedule.recipe, schedule.view(number))
+
+    classifier = train_classifier(example, schedule.views, schedule.recipe, workers, report)
+    return replace(classifier, layers=as_stored(classifier.layers))
+
+
+def labelled_graph(
+    predictor: SinglePass, oversegment: Oversegmentation, recipe: Recipe, view: Scene
+) -> LabelledGraph:
+    shape = view.labels.shape[-len(predictor.network.architecture.spacing) :]
+    pixels = (view.pixels + 0.5).astype(np.uint8).reshape(*shape, -1)
+    prediction = predictor.given(pixels, view.features, 1)
+    leaves, graph = oversegment(prediction, None, groups_for(recipe.features), 1)
+    return LabelledGraph.of(leaves, graph, view.labels, has_background=False)
+
+
+def _astray(example: LabelledGraph) -> float:
+    """How many pixels lie outside the segment that holds most of their superpixel."""
+    own = example.overlaps[1:, : example.people[1]]
+    return float(own.sum() - own.max(axis=1, initial=0).sum())
