@@ -216,7 +216,7 @@ def _adapted(
         sizes = np.concatenate([np.bincount(labels[labels > 0]) for _, labels, _ in lessons])
         small, ordinary = np.quantile(sizes[sizes > 0], [0.05, 0.5])
         if labelled != "some":  # Few labelled objects are smaller, and none of ordinary size.
-            foreground = Foreground(math.ceil(min(small, ordinary / 16)), foreground.sureness)
+            foreground = Foreground(math.ceil(min(small, ordinary / 8)), foreground.sureness)
         if len(picture.shape) == 2:
             diameter = 2 * math.sqrt(ordinary * math.prod(picture.spacing or ()) / math.pi)
             zoom = round(min(max(_SMALLEST_DIAMETER / diameter, 1), 2), 1)

@@ -148,9 +148,8 @@ def calibrated(model: StagedModel, validation: Validation) -> StagedModel:
     assert model.scorer is not None
     *layers, last = model.scorer.layers
     last = last._replace(bias=last.bias + np.float32(validation.surprise))
-    # The same segments are dropped as were in the trials.
-    least, gain = model.scorer.least, float(np.exp(validation.surprise))
-    least = round(least * gain / (least * gain + 1 - least), 4)
+    # Dropping a segment raises F1 if its chance is under half of that F1.
+    least = validation.scores["instance_f1"] / 2 if model.oversegmentation.foreground else 0.0
     return replace(
         with_level(model, validation.level),
         held_out=validation.scores,
