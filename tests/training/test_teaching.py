@@ -208,7 +208,7 @@ def test_cells_in_thick_slices_from_boundary_probabilities():
         return blurred + rng.normal(0, 0.03, truth.shape), truth, walls
 
     image, truth, walls = cells(0)
-    model = tc.learn(image, np.where(walls, 0, truth), ignore=0, spacing=(3, 1, 1), steps=40)
+    model = tc.learn(image, np.where(walls, 0, truth), ignore=0, spacing=(3, 1, 1), steps=120)
     image, truth, _ = cells(1)
     assert tc.metrics.compare(tc.segment(image, model=model).labels, truth).covering > 0.9
     assert set(model.held_out) == {"covering", "vi", "instance_f1"}
