@@ -14,6 +14,7 @@ from typicalcut.agglomeration.training import LabelledGraph, Recipe, train_class
 from typicalcut.core.wording import Report
 from typicalcut.models.files.layers import as_stored
 from typicalcut.nn.augmentation import Scene
+from typicalcut.nn.outputs import OBJECT
 from typicalcut.nn.prediction import SinglePass
 from typicalcut.nn.targets import boundary_targets
 from typicalcut.nn.training import Patch, Trainer
@@ -53,7 +54,7 @@ def train(
     def draw(rng: np.random.Generator) -> Patch:
         pixels, labels, features = schedule.patch(rng)
         targets = boundary_targets(labels, spacing)
-        targets.weights[..., 3] = 0  # Segments fill these images, so none is a background.
+        targets.weights[..., OBJECT] = 0  # These images have no background.
         return Patch(start.whitening(pixels), targets, features)
 
     for step in range(schedule.steps):
