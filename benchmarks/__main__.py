@@ -22,7 +22,7 @@ SUITES = [
     "large",
     "scaling",
 ]
-BY_NAME = ["stardist"]  # It needs TensorFlow.
+BY_NAME = ["stardist", "taught_peers"]  # They need TensorFlow or Cellpose.
 
 for name in sys.argv[1:] or SUITES:
     if name not in SUITES + BY_NAME:

@@ -7,10 +7,10 @@ from scipy import ndimage
 from typicalcut.nn import augmentation, cells, outputs
 from typicalcut.nn.optimizer import random_layer
 from typicalcut.nn.targets import boundary_targets, centre_targets
-from typicalcut.nn.tensor import Runner, Tape, Tensor
+from typicalcut.nn.tensor import Layer, Runner, Tape, Tensor
 from typicalcut.nn.unet import Architecture, UNet
 
-shapes = st.tuples(st.integers(1, 3), st.integers(1, 6), st.integers(1, 19))
+shapes = st.tuples(st.integers(1, 3), st.integers(1, 14), st.integers(1, 39))
 
 
 def random_tensor(shape, channels, seed=0):
@@ -37,8 +37,15 @@ def test_convolution_is_scipys(shape, size, ins):
             for k in range(ins)
         ]
         expected = np.maximum(sum(parts) + layer.bias[channel], 0)
-        np.testing.assert_allclose(out.values[..., channel], expected, atol=1e-5)
+        np.testing.assert_allclose(out.values[..., channel], expected, atol=1e-4)
     assert_padding_is_zero(out)
+
+
+def test_a_convolution_of_flat_ground_is_exactly_flat():
+    source = Tensor.zeros((1, 14, 14), (0, 1, 1), 12)
+    source.values[:] = np.random.default_rng(0).normal(size=12)
+    out = Runner().convolve(source, random_layer((1, 3, 3, 12, 48), np.random.default_rng(1)))
+    assert (out.values[0, 4:12, 4:12] == out.values[0, 4, 4]).all() and out.values.any()
 
 
 @given(shapes, st.sampled_from([(0, 1, 1), (1, 1, 1), (1, 0, 1)]))
@@ -75,7 +82,8 @@ def test_gradients_match_finite_differences(design, shape):
     values = rng.normal(size=(*shape, 2)).astype(np.float32)
 
     def loss():
-        maps = network.forward(values, Runner()).outputs
+        changed = network._replace(layers=[Layer(*layer) for layer in layers])
+        maps = changed.forward(values, Runner()).outputs
         return (maps.data.astype(float) ** 2).sum() / 2
 
     tape = Tape()

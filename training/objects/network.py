@@ -12,6 +12,7 @@ from training.scenes import draw_scene
 from typicalcut._numba.threads import run_all
 from typicalcut.core.saving import write_whole
 from typicalcut.nn.outputs import BASIC_OUTPUTS, CENTRE_OUTPUTS, SCALE_OUTPUTS
+from typicalcut.nn.tensor import Layer
 from typicalcut.nn.training import Patch, Trainer
 from typicalcut.nn.unet import Architecture, UNet
 from typicalcut.training.patches import Source, Variation, random_patch, sources_of
@@ -94,12 +95,16 @@ def _train(
 ) -> UNet:
     trainer = Trainer(start, steps, decay=0.03, batch=8, rate=rate)
     optimizer = trainer.optimizer
-    state = [array for layer in optimizer.layers + optimizer.momenta for array in layer]
-    state += optimizer.bias_powers
+
+    def state() -> list[np.ndarray]:
+        layers = optimizer.layers + optimizer.momenta
+        return [array for layer in layers for array in layer] + optimizer.bias_powers
+
     if checkpoint.exists():
         with np.load(checkpoint) as saved:
             optimizer.done = int(saved["done"])
-            for at, array in enumerate(state):
+            optimizer.layers[:] = [Layer(*map(np.copy, layer)) for layer in optimizer.layers]
+            for at, array in enumerate(state()):
                 array[:] = saved[f"arr_{at}"]
     if optimizer.done < steps:
         sampler = make_sampler()
@@ -107,6 +112,6 @@ def _train(
             trainer.step(sampler, workers)
             if (step + 1) % _STEPS_PER_CHECKPOINT == 0 or step + 1 == steps:
                 buffer = io.BytesIO()
-                np.savez(buffer, *state, done=optimizer.done)
+                np.savez(buffer, *state(), done=optimizer.done)
                 write_whole(checkpoint, buffer.getvalue())
     return trainer.network

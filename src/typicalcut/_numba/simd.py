@@ -14,7 +14,7 @@ from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 16
-_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
 
 class _LanesType(types.Type):
@@ -25,10 +25,19 @@ class _LanesType(types.Type):
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
+        super().__init__(manager, numba_type, VECTOR)
 
 
 _LANES = _LanesType()
+
+
+def splat(builder: Any, scalar: Any) -> Any:
+    first = builder.insert_element(VECTOR(ir.Undefined), scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+
+
+def greater(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
 
 def _operands(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
@@ -36,9 +45,7 @@ def _operands(context: Any, builder: Any, signature: Any, values: Any) -> list[A
     vectors = []
     for value, kind in zip(values, signature.args, strict=True):
         if kind != _LANES:
-            scalar = context.cast(builder, value, kind, types.float32)
-            first = builder.insert_element(_VECTOR(ir.Undefined), scalar, ir.IntType(32)(0))
-            value = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+            value = splat(builder, context.cast(builder, value, kind, types.float32))
         vectors.append(value)
     return vectors
 
@@ -46,7 +53,7 @@ def _operands(context: Any, builder: Any, signature: Any, values: Any) -> list[A
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, values[0]).data
     position = context.cast(builder, values[1], signature.args[1], types.intp)
-    return builder.bitcast(builder.gep(data, [position]), _VECTOR.as_pointer())
+    return builder.bitcast(builder.gep(data, [position]), VECTOR.as_pointer())
 
 
 def _is_float32(array: Any) -> bool:
@@ -81,11 +88,14 @@ def any_above(_: Any, lanes: Any, limit: Any) -> Any:
 
 def _llvm_call(name: str) -> Any:
     def emit(builder: Any, *vectors: Any) -> Any:
-        kind = ir.FunctionType(_VECTOR, [_VECTOR] * len(vectors))
+        kind = ir.FunctionType(VECTOR, [VECTOR] * len(vectors))
         callee = get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32")
         return builder.call(callee, vectors)
 
     return emit
+
+
+fused = _llvm_call("fmuladd")
 
 
 def _generator(emit: Any) -> Any:
@@ -104,7 +114,7 @@ def _binary(emit: Any) -> Any:
 
 @intrinsic
 def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
-    return _LANES(a, b, c), _generator(_llvm_call("fmuladd"))
+    return _LANES(a, b, c), _generator(fused)
 
 
 @intrinsic
@@ -112,7 +122,7 @@ def where_equal(_: Any, a: Any, b: Any, lanes: Any) -> Any:
     """The third where the first two are equal, otherwise 0."""
 
     def emit(builder: Any, a: Any, b: Any, lanes: Any) -> Any:
-        return builder.select(builder.fcmp_ordered("==", a, b), lanes, _VECTOR(None))
+        return builder.select(builder.fcmp_ordered("==", a, b), lanes, VECTOR(None))
 
     return _LANES(a, b, lanes), _generator(emit)
 
@@ -130,24 +140,12 @@ def total(_: Any, lanes: Any) -> Any:
     return types.float32(_LANES), generate
 
 
-@intrinsic
-def load_repeated(_: Any, array: Any, position: Any) -> Any:
-    """One element in every lane."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, signature, values)
-        scalar = builder.load(builder.bitcast(address, ir.FloatType().as_pointer()))
-        return _operands(context, builder, types.void(types.float32), [scalar])[0]
-
-    return (_LANES(array, position), generate) if _is_float32(array) else None
-
-
 def _where_positive(builder: Any, test: Any, lanes: Any) -> Any:
-    return builder.select(builder.fcmp_ordered(">", test, _VECTOR(None)), lanes, _VECTOR(None))
+    return builder.select(builder.fcmp_ordered(">", test, VECTOR(None)), lanes, VECTOR(None))
 
 
 def _float_bits(builder: Any, lanes: Any) -> Any:
-    return builder.sitofp(builder.bitcast(lanes, ir.VectorType(ir.IntType(32), LANES)), _VECTOR)
+    return builder.sitofp(builder.bitcast(lanes, ir.VectorType(ir.IntType(32), LANES)), VECTOR)
 
 
 repeated = _unary(lambda builder, lanes: lanes)
@@ -155,7 +153,7 @@ where_positive = _binary(_where_positive)  # the second where the first is posit
 float_bits = _unary(_float_bits)  # each float's bits, read as a whole number
 absolute = _unary(_llvm_call("fabs"))
 square_root = _unary(_llvm_call("sqrt"))
-larger = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+larger = _binary(greater)
 smaller = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from typicalcut._numba.cache import kernel
+from typicalcut._numba.matmul import ROWS, multiply
 from typicalcut._numba.simd import LANES
 from typicalcut._numba.threads import run_all, spans
 from typicalcut.agglomeration.edge_features import (
@@ -16,10 +17,9 @@ from typicalcut.agglomeration.edge_features import (
     groups_for,
 )
 from typicalcut.agglomeration.region_graph import Groups, RegionGraph
-from typicalcut.nn.kernels import TILE, dense
 from typicalcut.nn.tensor import Layer
 
-_BLOCK = 4 * TILE  # edges whose features stay in the first cache
+_BLOCK = 6 * ROWS  # edges whose features stay in the first cache
 _WORTH_A_THREAD = 2000
 
 
@@ -77,7 +77,9 @@ def _weigh(
         count = min(_BLOCK, span[1] - start)
         for layer in range(len(weights)):
             floor = 0.0 if layer + 1 < len(weights) else -np.inf
-            dense(here, count, weights[layer], biases[layer], floor, there)
+            matrix, bias = weights[layer], biases[layer]
+            sides, walk = (count, matrix.shape[3], len(bias)), (0, matrix.shape[3], 1)
+            multiply(sides, here, walk, matrix, 0, bias, (0, 0), floor, there, 0)
             here, there = there, here
         for row in range(count):
             out[start + row] = here[row * LANES]

@@ -19,7 +19,8 @@ def random_layer(shape: tuple[int, ...], rng: np.random.Generator, gain: float =
 class Optimizer:
     """Steps along each weight matrix's momentum with its singular values evened out (Muon).
 
-    On these small networks that needs several times fewer steps than Adam.
+    On these small networks that needs several times fewer steps than Adam. Each step replaces
+    the entries of `layers`.
     """
 
     def __init__(self, layers: list[Layer], steps: int, rate: float, decay: float) -> None:
@@ -33,14 +34,15 @@ class Optimizer:
         left = 1 - (self.done - 1) / self.steps
         rate = self.rate * min(self.done / _WARM_UP, 1, left / 0.7)
         states = zip(self.layers, gradients, self.momenta, self.bias_powers, strict=True)
-        for (weights, bias), gradient, momentum, power in states:
+        for at, ((weights, bias), gradient, momentum, power) in enumerate(states):
             for average, latest in zip(momentum, gradient, strict=True):
                 average += (1 - _MOMENTUM) * (latest - average)
             ahead = _MOMENTUM * momentum.weights + (1 - _MOMENTUM) * gradient.weights
-            weights *= 1 - rate * self.decay
+            weights = weights * (1 - rate * self.decay)
             weights -= rate * _evened(ahead.reshape(-1, len(bias))).reshape(weights.shape)
             power += max(0.01, 1 / self.done) * (gradient.bias**2 - power)
-            bias -= 0.3 * rate * momentum.bias / (np.sqrt(power) + 1e-12)
+            bias = bias - 0.3 * rate * momentum.bias / (np.sqrt(power) + 1e-12)
+            self.layers[at] = Layer(weights, bias)
 
 
 def _evened(matrix: np.ndarray) -> np.ndarray:

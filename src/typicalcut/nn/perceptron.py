@@ -32,8 +32,14 @@ def log_odds(layers: list[Layer], rows: np.ndarray) -> np.ndarray:
 
 
 def fit_perceptron(
-    rows: np.ndarray, chances: np.ndarray, widths: Sequence[int], steps: int
+    rows: np.ndarray,
+    chances: np.ndarray,
+    widths: Sequence[int],
+    steps: int,
+    start: list[Layer] | None = None,
 ) -> list[Layer]:
+    """Given a `start` of the same depth, it learns a correction, and gives their sum."""
+    known = np.zeros(len(rows), np.float32) if start is None else log_odds(start, rows)
     rng = np.random.default_rng(0)
     sample = rows[:: max(1, len(rows) // 20_000)]
     centre, spread = sample.mean(axis=0), sample.std(axis=0)
@@ -45,11 +51,26 @@ def fit_perceptron(
     for _ in range(steps):
         batch, tape = rng.integers(len(rows), size=_BATCH), Tape()
         out = _forward(layers, (rows[batch] - centre) * scale, tape)
-        p = 0.5 + 0.5 * np.tanh(0.5 * out.values[0, 0, :, 0])
+        p = 0.5 + 0.5 * np.tanh(0.5 * (out.values[0, 0, :, 0] + known[batch]))
         out.grad = Tensor.zeros(out.shape, out.pad, LANES)
         out.grad.values[0, 0, :, 0] = p - chances[batch]
         optimizer.step(tape.gradients(layers))
     weights = layers[0].weights * scale[:, None]
     layers[0] = Layer(weights, layers[0].bias - centre @ weights[0, 0, 0])
     layers[-1].weights[..., 1:] = 0
+    return layers if start is None else _summed(start, layers)
+
+
+def _summed(first: list[Layer], second: list[Layer]) -> list[Layer]:
+    """One perceptron whose hidden units are those of both, and whose output is their sum."""
+    from scipy.linalg import block_diag
+
+    layers = []
+    for at, (a, b) in enumerate(zip(first, second, strict=True)):
+        weights, bias = block_diag(a.weights[0, 0, 0], b.weights[0, 0, 0]), np.r_[a.bias, b.bias]
+        if at == 0:
+            weights = sum(np.split(weights, 2))
+        if at == len(first) - 1:
+            weights, bias = sum(np.split(weights, 2, axis=1)), a.bias + b.bias
+        layers.append(Layer(weights[None, None, None], bias))
     return layers

@@ -2,22 +2,43 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
+from typicalcut._numba.matmul import affine
 from typicalcut._numba.memory import aligned_floats
 from typicalcut._numba.threads import run_all, spans
-from typicalcut.nn import kernels
-from typicalcut.nn.kernels import TILE, Triple
+from typicalcut.nn import kernels, winograd
+from typicalcut.nn.kernels import Triple
+from typicalcut.nn.winograd import TILE
 
 _ZERO = np.empty((0, 0, 0, 0), np.float32)
 _PRODUCTS_WORTH_A_THREAD = 8_000_000
 
 
-class Layer(NamedTuple):
+class _Parameters(NamedTuple):
     weights: np.ndarray  # (z, y, x, in, out), float32; `out` is a multiple of LANES
     bias: np.ndarray
+
+
+class Layer(_Parameters):
+    """It keeps what it works out from its arrays, so they must not change once it has been used."""
+
+    @cached_property
+    def points(self) -> tuple[np.ndarray, np.ndarray]:
+        return winograd.to_points(*self)
+
+    @cached_property
+    def transposed(self) -> "Layer":
+        """The layer that sends a gradient back through this one."""
+        mirrored = np.ascontiguousarray(self.weights[::-1, ::-1, ::-1].swapaxes(3, 4))
+        return Layer(mirrored, np.zeros(mirrored.shape[4], np.float32))
+
+    @property
+    def is_pointwise(self) -> bool:
+        return self.weights.shape[2] == 1
 
 
 @dataclass(eq=False)
@@ -31,9 +52,9 @@ class Tensor:
 
     @staticmethod
     def empty(shape: Triple, pad: Triple, channels: int) -> "Tensor":
-        # Kernels overrun the end of a row by up to a tile.
-        width = -(-(shape[2] + 1) // TILE) * TILE + 2 * pad[2]
-        size = (shape[0] + 2 * pad[0], shape[1] + 2 * pad[1], width, channels)
+        # Convolutions, which need the padding, work on whole tiles.
+        height, width = (_tiles(side) * TILE + 2 if pad[2] else side for side in shape[1:])
+        size = (shape[0] + 2 * pad[0], height, width, channels)
         return Tensor(aligned_floats(size), shape, pad)
 
     @staticmethod
@@ -48,6 +69,10 @@ class Tensor:
         return self.data[z : z + depth, y : y + height, x : x + width]
 
 
+def _tiles(length: int) -> int:
+    return -(-length // TILE)
+
+
 class Runner:
     """Applies operations, sharing the rows of large ones between threads."""
 
@@ -56,8 +81,18 @@ class Runner:
 
     def convolve(self, source: Tensor, layer: Layer, rectify: bool = True) -> Tensor:
         out = Tensor.empty(source.shape, source.pad, len(layer.bias))
-        arguments = source.data, *layer, 0.0 if rectify else -np.inf, out.data
-        return self._fill(out, kernels.convolve, arguments, layer.weights.size)
+        into = 0.0 if rectify else -np.inf, out.data, out.shape, out.pad
+        depth, height, width = out.shape
+        if layer.is_pointwise:
+            fill = partial(kernels.pointwise, source.data, *layer, *into)
+            return self._fill(out, fill, depth * height, layer.weights.size)
+
+        def fill_tiles(rows: tuple[int, int]) -> None:
+            tiles = rows[0] * _tiles(width), rows[1] * _tiles(width)
+            work = winograd.workspace(layer.points[0])
+            winograd.convolve(source.data, *layer.points, *into, tiles, work)
+
+        return self._fill(out, fill_tiles, depth * _tiles(height), layer.weights.size // 3)
 
     def resample(
         self, source: Tensor, shape: Triple, change: Triple, gain: float, base: Tensor | None = None
@@ -65,20 +100,19 @@ class Runner:
         channels = source.data.shape[3]
         out = Tensor.empty(shape, source.pad, channels)
         added = _ZERO if base is None else base.data
-        arguments = source.data, source.shape, change, gain, added, out.data
-        return self._fill(out, kernels.resample, arguments, 32 * channels)
+        arguments = source.data, source.shape, change, gain, added, out.data, shape, out.pad
+        fill = partial(kernels.resample, *arguments)
+        return self._fill(out, fill, shape[0] * shape[1], 32 * channels)
 
     def _fill(
-        self, out: Tensor, kernel: Callable[..., None], arguments: tuple, cost: int
+        self, out: Tensor, fill: Callable[[tuple[int, int]], None], rows: int, cost: int
     ) -> Tensor:
-        rows = out.shape[0] * out.shape[1]
-        parts = min(self.workers, rows * out.shape[2] * cost // _PRODUCTS_WORTH_A_THREAD)
+        depth, height, width = out.shape
+        parts = min(self.workers, depth * height * width * cost // _PRODUCTS_WORTH_A_THREAD)
         if parts < 2:
-            kernel(*arguments, out.shape, out.pad, (0, rows))
+            fill((0, rows))
         else:
-            run_all(
-                lambda span: kernel(*arguments, out.shape, out.pad, span), spans(rows, parts), parts
-            )
+            run_all(fill, spans(rows, parts), parts)
         return out
 
 
@@ -96,19 +130,11 @@ class Tape(Runner):
 
         def undo() -> None:
             assert out.grad is not None
-            depth, height, width, ins, outs = layer.weights.shape
-            bias = np.zeros(outs, np.float32)
+            bias = np.zeros_like(layer.bias)
             kernels.gate(out.grad.data, out.data, rectify, bias)
-            found = np.zeros((depth, height, -(-width * ins // TILE) * TILE, outs), np.float32)
-            kernels.add_weight_gradient(
-                source.data, out.grad.data, out.shape, out.pad, width, found
-            )
-            weights = found[:, :, : width * ins].reshape(layer.weights.shape)
-            self._gradients[id(layer)] = Layer(weights, bias)
+            self._gradients[id(layer)] = Layer(_weight_gradient(source, out.grad, layer), bias)
             if not is_first:
-                mirrored = np.ascontiguousarray(layer.weights[::-1, ::-1, ::-1].swapaxes(3, 4))
-                back = Layer(mirrored, np.zeros(ins, np.float32))
-                _add_grad(source, Runner().convolve(out.grad, back, rectify=False))
+                _add_grad(source, Runner().convolve(out.grad, layer.transposed, rectify=False))
 
         self._undo.append(undo)
         return out
@@ -133,6 +159,19 @@ class Tape(Runner):
         while self._undo:
             self._undo.pop()()
         return [self._gradients[id(layer)] for layer in layers]
+
+
+def _weight_gradient(source: Tensor, grad: Tensor, layer: Layer) -> np.ndarray:
+    if layer.is_pointwise:
+        found = np.empty_like(layer.weights)
+        left, right = (x.data.reshape(-1, x.data.shape[3]) for x in (source, grad))
+        affine(left, True, right, np.zeros_like(layer.bias), -np.inf, found[0, 0, 0])
+        return found
+    (depth, height, width), found = grad.shape, aligned_floats(layer.points[0].shape)
+    found.fill(0)
+    count, work = depth * _tiles(height) * _tiles(width), winograd.workspace(found)
+    winograd.add_gradient(source.data, grad.data, grad.shape, grad.pad, count, found, work)
+    return winograd.to_taps(found, len(layer.weights))
 
 
 def _add_grad(tensor: Tensor, grad: Tensor) -> None:

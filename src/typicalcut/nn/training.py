@@ -27,7 +27,7 @@ class Trainer:
     def __init__(
         self, start: UNet, steps: int, decay: float, batch: int = 4, rate: float = 0.01
     ) -> None:
-        layers = [Layer(layer.weights.copy(), layer.bias.copy()) for layer in start.layers]
+        layers = list(start.layers)
         self.network, self._batch = start._replace(layers=layers), batch
         self.optimizer = Optimizer(layers, steps, rate, decay)
         outputs = [OUTPUTS[name] for name in start.architecture.outputs]

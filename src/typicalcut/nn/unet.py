@@ -19,6 +19,7 @@ from typicalcut.nn.kernels import Triple
 from typicalcut.nn.optimizer import random_layer
 from typicalcut.nn.outputs import BASIC_OUTPUTS, OUTPUTS
 from typicalcut.nn.tensor import Layer, Runner, Tensor
+from typicalcut.nn.winograd import TILE
 
 _BAND_PIXELS = 1 << 16
 
@@ -139,10 +140,10 @@ class UNet(NamedTuple):
         spacing, layer = self.architecture.spacing, self.layers[self.architecture.pretrained]
         axis, (depth, height) = 3 - len(spacing), values.shape[:2]
         cell, length = cell_shape(spacing)[axis], values.shape[axis]
-        unit = 8 * cell
+        unit = 2 * TILE * cell  # The same tiles as in `forward` round in the same way.
         step = unit * max(1, _BAND_PIXELS * length // math.prod(values.shape[:3]) // unit)
         for start in range(0, length, step):
-            first, stop = max(start - cell, 0), min(start + step, length)
+            first, stop = max(start - TILE * cell, 0), min(start + step, length)
             seen = values[(slice(None),) * axis + (slice(first, stop + cell),)]
             texture = Runner().convolve(to_cells(seen, spacing), layer)
             (z, y, x), skipped = texture.pad, first // cell
