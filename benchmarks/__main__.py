@@ -6,6 +6,7 @@ from importlib import import_module
 SUITES = [
     "objects",
     "taught",
+    "few_labels",
     "photos",
     "quality",
     "deep",

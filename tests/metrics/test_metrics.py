@@ -225,3 +225,9 @@ def test_a_binary_mask_is_its_separate_objects(mask):
         assert (scores.instance_f1, scores.covering, scores.boundary_f) == (1, 1, 1)
     bridged = tc.metrics.compare([[5, 5, 5, 0, 6]], [[1, 9, 1, 0, 1]], background=0, ignore=9)
     assert bridged.instance_f1 == 1
+
+
+def test_the_table_counts_found_missed_and_false_objects():
+    found, truth = [[1, 1, 0, 0, 0, 0, 2, 2]], [[1, 1, 2, 2, 3, 3, 0, 0]]
+    lines = str(tc.metrics.evaluate([np.array(found)], [np.array(truth)], background=0))
+    assert " ".join(lines.split()).endswith("objects found 1 objects missed 2 false objects 1")

@@ -86,10 +86,10 @@ def test_gradients_match_finite_differences(design, shape):
         maps = changed.forward(values, Runner()).outputs
         return (maps.data.astype(float) ** 2).sum() / 2
 
-    tape = Tape()
+    tape = Tape(layers)
     maps = network.forward(values, tape).outputs
     maps.grad = Tensor(maps.data.copy(), maps.shape, maps.pad)
-    for layer, gradient in zip(layers, tape.gradients(layers), strict=True):
+    for layer, gradient in zip(layers, tape.gradients(), strict=True):
         for weights, slope in zip(layer, gradient, strict=True):
             step = 2e-3 * slope / np.linalg.norm(slope)
             weights += step

@@ -5,6 +5,7 @@ from scipy import ndimage
 
 import typicalcut as tc
 from typicalcut.cli.main import main
+from typicalcut.nn.perceptron import fit_perceptron, log_odds
 from typicalcut.training.background import separated, with_single_objects, zero_surrounds_objects
 from typicalcut.training.examples import as_examples
 
@@ -197,21 +198,36 @@ def test_partial_labels_another_background_and_dark_objects_in_one_of_two_channe
     assert f1(tc.segment(two_channels(image), model=model), truth) > 0.85
 
 
-def test_cells_in_thick_slices_from_boundary_probabilities():
-    def cells(seed):
-        rng = np.random.default_rng(seed)
-        grid = np.moveaxis(np.indices((10, 64, 64)), 0, -1) * (0.5, 1, 1)
-        truth = np.linalg.norm(grid[..., None, :] - rng.uniform(0, (5, 64, 64), (10, 3)), axis=-1)
-        truth = truth.argmin(axis=-1) + 1
-        walls = ndimage.morphological_gradient(truth, (1, 3, 3)) > 0
-        blurred = ndimage.gaussian_filter(walls * 1.0, (0, 1, 1))
-        return blurred + rng.normal(0, 0.03, truth.shape), truth, walls
+def walled_cells(seed):
+    rng = np.random.default_rng(seed)
+    grid = np.moveaxis(np.indices((10, 64, 64)), 0, -1) * (0.5, 1, 1)
+    truth = np.linalg.norm(grid[..., None, :] - rng.uniform(0, (5, 64, 64), (10, 3)), axis=-1)
+    truth = truth.argmin(axis=-1) + 1
+    walls = ndimage.morphological_gradient(truth, (1, 3, 3)) > 0
+    blurred = ndimage.gaussian_filter(walls * 1.0, (0, 1, 1))
+    return blurred + rng.normal(0, 0.03, truth.shape), truth, walls
 
-    image, truth, walls = cells(0)
-    model = tc.learn(image, np.where(walls, 0, truth), ignore=0, spacing=(3, 1, 1), steps=120)
-    image, truth, _ = cells(1)
-    assert tc.metrics.compare(tc.segment(image, model=model).labels, truth).covering > 0.9
+
+@pytest.mark.parametrize("sign", [1, -1], ids=["boundaries", "insides"])
+def test_cells_in_thick_slices_from_a_map_need_no_network(sign, tmp_path):
+    image, truth, walls = walled_cells(0)
+    labels = np.where(walls, 0, truth)
+    tc.learn(sign * image, labels, ignore=0, spacing=(3, 1, 1), steps=2).save(tmp_path / "m.json")
+    model, (image, truth, _) = tc.load_model(tmp_path / "m.json"), walled_cells(1)
+    assert model._fields()["predict"]["method"] == "boundary map"
     assert set(model.held_out) == {"covering", "vi", "instance_f1"}
+    assert tc.metrics.compare(tc.segment(sign * image, model=model), truth).covering > 0.9
+    thinned = tc.segment(sign * image[::2], model=model, spacing=(6, 1, 1))
+    assert tc.metrics.compare(thinned, truth[::2]).covering > 0.85
+
+
+def test_a_correction_is_added_to_the_perceptron_that_it_starts_from():
+    rows = np.random.default_rng(0).normal(size=(4000, 3)).astype(np.float32)
+    start = fit_perceptron(rows, 1 / (1 + np.exp(-rows[:, 0])), (16, 16), 200)
+    wanted = rows[:, 0] + rows[:, 1]
+    summed = fit_perceptron(rows, 1 / (1 + np.exp(-wanted)), (32, 16), 200, start)
+    assert np.abs(log_odds(summed, rows) - wanted).mean() < 0.1
+    np.testing.assert_array_equal(summed[0].weights[..., :16], start[0].weights)
 
 
 def test_a_label_0_around_the_objects_is_the_background():
@@ -238,7 +254,7 @@ def test_black_objects_on_white_are_no_background():
 
 
 def test_a_wide_background_does_not_hide_merged_objects(monkeypatch):
-    monkeypatch.setattr("typicalcut.training.learn.OBJECT_STEPS", 2)
+    monkeypatch.setattr("typicalcut.training.learn.OBJECT_STEPS", {2: 2})
     truth = np.pad(field(0, shape=(64, 64), count=8)[1], 100)
     with pytest.warns(UserWarning, match="learned as the background"):
         assert "instance_f1" in tc.learn((truth > 0) * 200, truth).held_out

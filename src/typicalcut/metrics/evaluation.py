@@ -45,14 +45,19 @@ class Evaluation:
         self.best_common = Scores(best)
 
     def __repr__(self) -> str:
-        common, own = self.best_common.as_dict(), self.best_per_image.as_dict()
+        common, own = _cells(self.best_common), _cells(self.best_per_image)
         if len(self.levels) == 1:
-            return "\n".join(f"{TITLES[name]:<20}{score:.4f}" for name, score in common.items())
+            return "\n".join(f"{title:<20}{cell}" for title, cell in common.items())
+        levels = {TITLES[name]: f"{level:.4g}" for name, level in self.best_levels.items()}
         lines = [f"{'':<20}{'best common':<13}{'at level':<10}best per image"]
-        for name, score in common.items():
-            level = f"{self.best_levels[name]:.4g}" if name in self.best_levels else ""
-            lines.append(f"{TITLES[name]:<20}{score:<13.4f}{level:<10}{own[name]:.4f}")
+        for title, cell in common.items():
+            lines.append(f"{title:<20}{cell:<13}{levels.get(title, ''):<10}{own[title]}")
         return "\n".join(lines)
+
+
+def _cells(scores: Scores) -> dict[str, str]:
+    figures = {TITLES[name]: f"{score:.4f}" for name, score in scores.as_dict().items()}
+    return figures | {title: f"{count:,}" for title, count in scores._counts().items()}
 
 
 def _best(tallies: Sequence[Tally]) -> tuple[Tally, dict[str, int]]:

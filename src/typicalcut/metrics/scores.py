@@ -87,6 +87,14 @@ class Scores:
             self._tally = self._tally | self._tally_boundaries()
         return precision_recall_f(self._tally["boundary_f"])
 
+    def _counts(self) -> dict[str, int]:
+        right, found, _, true = map(int, self._tally["instance_f1"])
+        return {
+            "objects found": right,
+            "objects missed": true - right,
+            "false objects": found - right,
+        }
+
     def as_dict(self) -> dict[str, float]:
         """The scores by name; those of boundaries only if they have been worked out."""
         known = "boundary_f" in self._tally

@@ -24,6 +24,7 @@ from typicalcut.models.blocks import Blocks, Options, Result, cut_hierarchy
 from typicalcut.models.files.fields import Fields
 from typicalcut.models.files.stages import stage_fields
 from typicalcut.models.model import Layout, Model
+from typicalcut.nn.boundary_map import BoundaryMap
 from typicalcut.nn.prediction import Prediction, SinglePass
 from typicalcut.nn.pyramid import Pyramid
 from typicalcut.preprocessing.normalization import Normalizer
@@ -40,7 +41,7 @@ class StagedModel(Model):
 
     layout: Layout
     normalizer: Normalizer
-    predictor: SinglePass | Pyramid
+    predictor: SinglePass | Pyramid | BoundaryMap
     oversegmentation: Oversegmentation
     classifier: EdgeClassifier
     agglomeration: Agglomeration

@@ -53,7 +53,7 @@ def _evened(matrix: np.ndarray) -> np.ndarray:
 
 
 def mean_layers(networks: Sequence[list[Layer]]) -> list[Layer]:
-    return [
-        Layer(*(np.mean(parts, axis=0) for parts in zip(*layer, strict=True)))
-        for layer in zip(*networks, strict=True)
-    ]
+    def mean(*arrays: np.ndarray) -> np.ndarray:
+        return sum(arrays[1:], arrays[0]) / np.float32(len(arrays))
+
+    return [Layer(*map(mean, *layers)) for layers in zip(*networks, strict=True)]

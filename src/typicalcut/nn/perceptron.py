@@ -49,12 +49,12 @@ def fit_perceptron(
     layers = [random_layer(shape, rng, gain) for shape, gain in zip(shapes, gains, strict=True)]
     optimizer = Optimizer(layers, steps, _RATE, _DECAY)
     for _ in range(steps):
-        batch, tape = rng.integers(len(rows), size=_BATCH), Tape()
+        batch, tape = rng.integers(len(rows), size=_BATCH), Tape(layers)
         out = _forward(layers, (rows[batch] - centre) * scale, tape)
         p = 0.5 + 0.5 * np.tanh(0.5 * (out.values[0, 0, :, 0] + known[batch]))
         out.grad = Tensor.zeros(out.shape, out.pad, LANES)
         out.grad.values[0, 0, :, 0] = p - chances[batch]
-        optimizer.step(tape.gradients(layers))
+        optimizer.step(tape.gradients())
     weights = layers[0].weights * scale[:, None]
     layers[0] = Layer(weights, layers[0].bias - centre @ weights[0, 0, 0])
     layers[-1].weights[..., 1:] = 0

@@ -119,8 +119,9 @@ class Runner:
 class Tape(Runner):
     """A runner that remembers its operations, to send a gradient back through them."""
 
-    def __init__(self) -> None:
+    def __init__(self, trained: list[Layer]) -> None:
         super().__init__()
+        self._trained = trained
         self._undo: list[Callable[[], None]] = []
         self._gradients: dict[int, Layer] = {}
 
@@ -132,7 +133,8 @@ class Tape(Runner):
             assert out.grad is not None
             bias = np.zeros_like(layer.bias)
             kernels.gate(out.grad.data, out.data, rectify, bias)
-            self._gradients[id(layer)] = Layer(_weight_gradient(source, out.grad, layer), bias)
+            if any(layer is other for other in self._trained):
+                self._gradients[id(layer)] = Layer(_weight_gradient(source, out.grad, layer), bias)
             if not is_first:
                 _add_grad(source, Runner().convolve(out.grad, layer.transposed, rectify=False))
 
@@ -154,11 +156,11 @@ class Tape(Runner):
         self._undo.append(undo)
         return out
 
-    def gradients(self, layers: list[Layer]) -> list[Layer]:
-        """Each layer's gradient, once the last tensor's `grad` is set. It uses up the tape."""
+    def gradients(self) -> list[Layer]:
+        """Of the trained layers, once the last tensor's `grad` is set. It uses up the tape."""
         while self._undo:
             self._undo.pop()()
-        return [self._gradients[id(layer)] for layer in layers]
+        return [self._gradients[id(layer)] for layer in self._trained]
 
 
 def _weight_gradient(source: Tensor, grad: Tensor, layer: Layer) -> np.ndarray:

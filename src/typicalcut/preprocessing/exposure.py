@@ -45,19 +45,41 @@ class SoftStretch:
         return even.reshape(pixels.shape)
 
 
-def measure_stretch(sample: Sample) -> Stretch:
+@dataclass(frozen=True)
+class Range:
+    """A linear stretch to floats from 0 to 1, which leaves a map of probabilities as it is."""
+
+    low: float
+    high: float
+
+    def __call__(self, pixels: np.ndarray) -> np.ndarray:
+        values = np.subtract(pixels, self.low, dtype=np.float32)
+        values /= np.float32(self.high - self.low or 1)
+        return values.clip(0, 1, out=values)
+
+
+def measure_range(sample: Sample) -> Range:
+    return Range(*_limits(sample))
+
+
+def _limits(sample: Sample) -> tuple[float, float]:
     # Only for bytes is the stable sort the quicker one.
     ordered = np.sort(sample.pixels, axis=None, stable=sample.pixels.dtype == np.uint8)
     spare = int(ordered.size * _OUTLIERS)
     low, high = float(ordered[spare]), float(ordered[-1 - spare])
     if low == high:  # Whatever there is to see is small.
         low, high = float(sample.bounding.min()), float(sample.bounding.max())
+    return low, high
+
+
+def measure_stretch(sample: Sample) -> Stretch:
+    low, high = _limits(sample)
     if low >= 0 and high <= 255.5 and (high - low >= 128 or low == high):
         return Stretch(0.0, 255.0)
     if (low, high) == (0, 1) and sample.pixels.shape[-1] == 1 and sample.bounding.max() == 1:
         return Stretch(low, high)  # a mask
     # A larger gain would turn the steps between grey levels into edges.
-    return Stretch(low, max(high, low + 32) if ordered.dtype == np.uint8 else high)
+    return Stretch(low, max(high, low + 32) if sample.pixels.dtype == np.uint8 else high)
 
 
 def measure_soft_stretch(sample: Sample) -> SoftStretch:

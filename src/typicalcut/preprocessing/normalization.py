@@ -9,7 +9,12 @@ import numpy as np
 
 from typicalcut.core.image import Image
 from typicalcut.preprocessing.channels import to_three_channels
-from typicalcut.preprocessing.exposure import measure_soft_stretch, measure_stretch, measure_z_score
+from typicalcut.preprocessing.exposure import (
+    measure_range,
+    measure_soft_stretch,
+    measure_stretch,
+    measure_z_score,
+)
 from typicalcut.preprocessing.filters import filled
 from typicalcut.preprocessing.outliers import NoData, without_outliers
 from typicalcut.preprocessing.sampling import Sample
@@ -18,6 +23,7 @@ Exposure = Callable[[np.ndarray], np.ndarray]
 
 # By the names that model files use.
 EXPOSURES: dict[str, Callable[[Sample], Exposure]] = {
+    "range": measure_range,
     "stretch": measure_stretch,
     "soft-stretch": measure_soft_stretch,
     "z-score": measure_z_score,

@@ -2,12 +2,13 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import ndimage
 
 from typicalcut.core.axes import ChannelAxis
 from typicalcut.core.checks import blaming, label_options, real_array, require_whole
@@ -184,7 +185,17 @@ def _as_labelling(labels: Any, picture: Image, ignore: int | None, zero: int) ->
     return labelling
 
 
-def require_boundary(labellings: Sequence[np.ndarray]) -> None:
+def without_gaps(labels: np.ndarray, reach: int) -> np.ndarray:
+    """Unlabelled lines up to twice `reach` thick are shared between their sides."""
+    unlabelled = labels == UNLABELLED
+    if not unlabelled.any():
+        return labels
+    distances, nearest = ndimage.distance_transform_edt(unlabelled, return_indices=True)
+    open_ground = ndimage.binary_dilation(distances > reach, iterations=2 * reach) & unlabelled
+    return np.where(open_ground, labels, labels[tuple(nearest)])
+
+
+def require_boundary(labellings: Iterable[np.ndarray]) -> None:
     lines = (labels.swapaxes(0, axis) for labels in labellings for axis in range(labels.ndim))
     if not any(((a[1:] != a[:-1]) & ((a[1:] | a[:-1]) >= 0)).any() for a in lines):
         raise ValueError(

@@ -1,7 +1,8 @@
 """Teach the built-in `objects` model the user's own objects, by fine-tuning its U-Net.
 
 Two copies learn from a half of the labels each, and are scored on the other. Their weights are
-then averaged, and the average learns from everything.
+then averaged, and the average learns from everything. Their errors teach the edge classifier a
+correction. The result must beat the built-in model, and the image itself taken as a boundary map.
 
 References
 ----------
@@ -29,16 +30,27 @@ from typicalcut.nn.pyramid import Pyramid, with_channels
 from typicalcut.nn.training import Patch, Trainer
 from typicalcut.nn.unet import UNet
 from typicalcut.preprocessing.sampling import Sample
-from typicalcut.training.examples import UNLABELLED, Example, require_boundary
+from typicalcut.training.boundary_maps import learn_boundary_map
+from typicalcut.training.correction import corrected
+from typicalcut.training.examples import Example, require_boundary, without_gaps
 from typicalcut.training.partial_labels import completed, require_complete
 from typicalcut.training.patches import Source, Variation, random_patch, sources_of
-from typicalcut.training.validation import Trial, calibrated, halves, validate
+from typicalcut.training.validation import (
+    Trial,
+    Validation,
+    View,
+    calibrated,
+    halves,
+    validate,
+)
 
-OBJECT_STEPS = 400
+OBJECT_STEPS = {2: 400, 3: 800}  # by number of axes
 _RATE = 0.002
+_MOST_WEIGHTS = 100_000  # The coarsest layers have more. Leaving them saves a third of the time.
 _EMPTY_SHARE = 0.03
 _SMALLEST_DIAMETER = 14.0  # Smaller objects are magnified to this, by up to two.
-_GAP = 2  # unlabelled lines up to twice this thick are taken for boundaries
+_LINE, _MEMBRANE = 2, 6  # half the width of unlabelled gaps that are taken for boundaries
+_STILL_TO_GAIN = 0.03  # in merit, from twice the labels and twice the steps
 
 
 class Interrupted(KeyboardInterrupt):
@@ -67,48 +79,83 @@ def fine_tune(
     base = load_model("objects")
     assert isinstance(base, StagedModel)
     is_partial = labelled in ("some", "strokes")
-    lessons = [
-        Lesson(picture, labels if is_partial else without_gaps(labels, background))
+    given = [
+        # From here on, 0 is only ever a background.
+        Lesson(
+            replace(example.picture, spacing=spacing),
+            labels if background or is_partial else labels + (labels >= 0),
+        )
         for example in examples
-        for picture in [_normalized(base, replace(example.picture, spacing=spacing))]
         for labels in example.labellings
         if labels.max() >= 0
     ]
+    lessons = [lesson._replace(picture=_normalized(base, lesson.picture)) for lesson in given]
     if not is_partial:
-        require_boundary([lesson.labels for lesson in lessons])
-    start = _adapted(base, lessons, background, labelled)
-    tuner = _Tuner(start, workers, report)
+        require_boundary(_filled(lesson, background).labels for lesson in lessons)
+    tuner = _Tuner(_adapted(base, lessons, background, labelled), workers, report)
     try:
         if is_partial:
             return _from_partial_labels(tuner, lessons, labelled == "strokes", steps)
-        return _from_whole_labels(tuner, lessons, steps, check=background and labelled is None)
+        pictures = [lesson.picture for lesson in given]
+        return _from_whole_labels(tuner, lessons, pictures, steps, background and labelled is None)
     except KeyboardInterrupt as interruption:
-        if not tuner.trainers:
+        if not (tuner.best or tuner.trainers):
             raise
         stopped = Interrupted(*interruption.args)
-        stopped.model = tuner.average()
+        stopped.model = tuner.best or tuner.average()
         raise stopped from None
 
 
 def _from_whole_labels(
-    tuner: "_Tuner", lessons: list[Lesson], steps: int, check: bool
+    tuner: "_Tuner", lessons: list[Lesson], originals: list[Image], steps: int, check: bool
 ) -> StagedModel:
     start, workers = tuner.start, tuner.workers
+    background = start.oversegmentation.foreground is not None
+    filled = run_all(lambda lesson: _filled(lesson, background), lessons, workers)
+    if not (parts := halves([lesson.labels for lesson in lessons])):
+        return tuner.train(start, [filled], steps, "learning")[0]
+
     tuner.report("trying the built-in model")
-    parts = halves([lesson.labels for lesson in lessons])
     unseen = [[(lessons[at].picture, labels) for at, labels in part] for part in parts[::-1]]
-    untaught = Trial.all([start] * len(unseen), unseen, workers)
+    trials = Trial.all([start] * 2, View.all([start] * 2, unseen, workers), workers)
     if check:
-        require_complete(untaught)
-    if not parts:
-        return tuner.train(start, [lessons], steps, "learning")[0]
-    sets = [[lessons[at]._replace(labels=labels) for at, labels in part] for part in parts]
+        require_complete(trials)
+    untaught, as_map = validate(start, trials), None
+    del trials
+    tuner.best = calibrated(start, untaught)
+    if not background and start.layout.channels == 1:
+        tuner.report("trying the images as boundary maps")
+        if as_map := learn_boundary_map(originals, parts, _leeway(untaught), workers):
+            tuner.best = calibrated(*as_map)
+
+    sets = [
+        [
+            filled[at] if half is lessons[at].labels else _filled(lessons[at], background, half)
+            for at, half in part
+        ]
+        for part in parts
+    ]
     folds = tuner.train(start, sets, -(-steps // 2), "cross-validating")
-    before, after = validate(start, untaught), validate(start, Trial.all(folds, unseen, workers))
-    if before.merit > after.merit:  # The labels are too few or too unlike to improve on it.
-        return calibrated(start, before)
-    (model,) = tuner.train(tuner.average(), [lessons], steps // 2, "learning")
-    return calibrated(model, after)
+    tuner.report("correcting the edge classifier")
+    model, taught = corrected(tuner.average(), View.all(folds, unseen, workers), workers)
+    if as_map and as_map[1].least_vi <= _leeway(taught):
+        return tuner.best
+    if taught.merit + _STILL_TO_GAIN < untaught.merit:  # The labels are too few or too unlike.
+        return tuner.best
+    tuner.best = calibrated(model, taught)
+    (final,) = tuner.train(model, [filled], steps // 2, "learning")
+    return replace(tuner.best, predictor=final.predictor)
+
+
+def _leeway(rival: Validation) -> float:
+    """The VI up to which a model with no network is preferred, being several times as fast."""
+    return 1.1 * rival.least_vi + 0.02
+
+
+def _filled(lesson: Lesson, background: bool, labels: np.ndarray | None = None) -> Lesson:
+    labels = lesson.labels if labels is None else labels
+    reach = _MEMBRANE if labels.ndim == 2 and not background else _LINE
+    return Lesson(lesson.picture, without_gaps(labels, reach))
 
 
 def _from_partial_labels(
@@ -135,13 +182,17 @@ class _Tuner:
     def __init__(self, start: StagedModel, workers: int, report: Report) -> None:
         self.start, self.workers, self.report = start, workers, report
         self.trainers: list[Trainer] = []
+        self.best: StagedModel | None = None  # of those validated so far
 
     def train(
         self, model: StagedModel, sets: list[list[Lesson]], steps: int, title: str
     ) -> list[StagedModel]:
+        assert isinstance(model.predictor, Pyramid)
         network = _widened(model.predictor.network, self.start.layout.channels or 3)
         draws = run_all(lambda lessons: self._sampler(lessons, network), sets, self.workers)
-        self.trainers = [Trainer(network, steps, decay=0, rate=_RATE) for _ in sets]
+        self.trainers = [
+            Trainer(network, steps, decay=0, rate=_RATE, most_weights=_MOST_WEIGHTS) for _ in sets
+        ]
         jobs, threads = list(zip(self.trainers, draws, strict=True)), -(-self.workers // len(sets))
         for step in range(steps):
             run_all(lambda job: job[0].step(job[1], threads), jobs, self.workers)
@@ -153,6 +204,7 @@ class _Tuner:
         return self._with(networks[0]._replace(layers=mean_layers([n.layers for n in networks])))
 
     def _with(self, network: UNet) -> StagedModel:
+        assert isinstance(self.start.predictor, Pyramid)
         stored = network._replace(layers=as_stored(network.layers))
         return replace(self.start, predictor=replace(self.start.predictor, network=stored))
 
@@ -192,17 +244,6 @@ def _empty_field(rng: np.random.Generator) -> Source:
 
 def _normalized(model: StagedModel, picture: Image) -> Image:
     return model.normalizer.measure(Sample.of(picture))(picture)
-
-
-def without_gaps(labels: np.ndarray, background: bool) -> np.ndarray:
-    """Thin unlabelled lines are shared between their sides, and 0 stays only as a background."""
-    unlabelled = labels == UNLABELLED
-    labels = labels if background else labels + ~unlabelled
-    if not unlabelled.any():
-        return labels
-    distances, nearest = ndimage.distance_transform_edt(unlabelled, return_indices=True)
-    open_ground = ndimage.binary_dilation(distances > _GAP, iterations=2 * _GAP) & unlabelled
-    return np.where(open_ground, labels, labels[tuple(nearest)])
 
 
 def _adapted(

@@ -1,4 +1,4 @@
-"""Train a single-pass model from scratch: first the U-Net, then the edge classifier."""
+"""Train a photo model from scratch: first the U-Net, then the edge classifier."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from typicalcut._numba.threads import run_all
 from typicalcut.agglomeration.classifier import EdgeClassifier
 from typicalcut.agglomeration.edge_features import groups_for
 from typicalcut.agglomeration.superpixels import Oversegmentation
@@ -41,11 +40,10 @@ def untrained(scenes: Sequence[Scene], spacing: tuple[float, ...]) -> SinglePass
 
 def train(
     start: SinglePass,
-    ways: list[Oversegmentation],
     schedule: Schedule,
     workers: int,
     report: Report,
-) -> tuple[SinglePass, Oversegmentation, EdgeClassifier]:
+) -> tuple[SinglePass, EdgeClassifier]:
     trainer, spacing = (
         Trainer(start.network, schedule.steps, schedule.decay),
         start.network.architecture.spacing,
@@ -61,19 +59,8 @@ def train(
         trainer.step(draw, workers)
         report(f"network: step {step + 1:,} of {schedule.steps:,}")
     network = trainer.network._replace(layers=as_stored(trainer.network.layers))
-    predictor, way = replace(start, network=network), ways[0]
-    if len(ways) > 1:
-        views = [schedule.view(number) for number in range(min(4, schedule.views))]
-        loose, tight = run_all(
-            lambda way: sum(
-                _astray(labelled_graph(predictor, way, schedule.recipe, view)) for view in views
-            ),
-            ways,
-            workers,
-        )
-        # Following steps makes more regions, which alone puts a few more pixels right.
-        way = ways[tight < 0.9 * loose]
-    return predictor, way, classifier_for(predictor, way, schedule, workers, report)
+    predictor = replace(start, network=network)
+    return predictor, classifier_for(predictor, Oversegmentation(), schedule, workers, report)
 
 
 def classifier_for(
@@ -94,9 +81,3 @@ def labelled_graph(
     prediction = predictor.given(pixels, view.features, 1)
     leaves, graph = oversegment(prediction, None, groups_for(recipe.features), 1)
     return LabelledGraph.of(leaves, graph, view.labels, has_background=False)
-
-
-def _astray(example: LabelledGraph) -> float:
-    """How many pixels lie outside the segment that holds most of their superpixel."""
-    own = example.overlaps[1:, : example.people[1]]
-    return float(own.sum() - own.max(axis=1, initial=0).sum())

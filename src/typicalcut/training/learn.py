@@ -31,7 +31,6 @@ from typicalcut.training.examples import (
 from typicalcut.training.fine_tuning import OBJECT_STEPS, fine_tune
 from typicalcut.training.photos import PHOTO_STEPS, learn_photos
 from typicalcut.training.single_level import Basis, learn_single_level
-from typicalcut.training.volumes import VOLUME_STEPS, learn_volumes
 
 Progress = bool | Report
 
@@ -107,8 +106,7 @@ def learn(
         With `photos`, also use the features of this pretrained DINOv2 network, such as
         "facebook/dinov2-small" on the model hub. It needs the `torch` extra.
     steps : int, optional
-        How long the network trains. The default is 400; 700 for volumes with no background, and
-        6,000 for photos.
+        How long the network trains. The default is 400; 800 for volumes, and 6,000 for photos.
     axes, channels, channel_axis
         As for `segment`, which then needs the same `channels`.
     spacing : sequence of float, optional
@@ -180,7 +178,7 @@ def learn_from(
         if is_partial:
             if labelled == "some":
                 examples = with_single_objects(examples, separated(examples))
-            steps = steps or OBJECT_STEPS
+            steps = steps or OBJECT_STEPS[len(sizes)]
             return fine_tune(examples, sizes, bool(background), labelled, steps, workers, report)
         split = [] if background is False else separated(examples)
         guessed = background is None and zero_surrounds_objects(examples, split)
@@ -194,9 +192,7 @@ def learn_from(
             return simple
         if guessed:
             warnings.warn(_ZERO_AS_BACKGROUND, stacklevel=3)
-        if len(sizes) == 3 and not (background or guessed):
-            return learn_volumes(examples, sizes, steps or VOLUME_STEPS, workers, report)
-        steps = steps or OBJECT_STEPS
+        steps = steps or OBJECT_STEPS[len(sizes)]
         return fine_tune(examples, sizes, background or guessed, labelled, steps, workers, report)
 
 

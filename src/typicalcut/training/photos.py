@@ -73,14 +73,12 @@ def learn_photos(
         encoder, scenes = with_features(scenes, features, workers, report)
     schedule = _schedule(scenes, steps)
     start, channels = untrained(scenes, _SQUARE), scenes[0].pixels.shape[-1]
-    predictor, oversegmentation, classifier = train(
-        start, [Oversegmentation()], schedule, workers, report
-    )
+    predictor, classifier = train(start, schedule, workers, report)
     model = StagedModel(
         layout=Layout(2, channels),
         normalizer=Normalizer("stretch", channels == 3, PHOTO_AREA),
         predictor=replace(predictor, encoder=encoder),
-        oversegmentation=oversegmentation,
+        oversegmentation=Oversegmentation(),
         classifier=classifier,
         agglomeration=_agglomeration(scenes),
         margin=MARGINS[2],

@@ -15,6 +15,7 @@ from typicalcut.metrics.scoring import evaluate
 from typicalcut.models.blocks import Options
 from typicalcut.models.files.layers import as_stored
 from typicalcut.models.staged import StagedModel
+from typicalcut.nn.prediction import Prediction
 from typicalcut.training.examples import UNLABELLED
 from typicalcut.training.matching import Matches, Overlaps
 
@@ -48,6 +49,38 @@ def halves(labellings: Sequence[np.ndarray]) -> list[Half]:
     return [[(fullest, side), *others[half::2]] for half, side in enumerate(sides)]
 
 
+class View(NamedTuple):
+    """What a model predicts for a picture that it has not learned from."""
+
+    prediction: Prediction
+    mask: np.ndarray | None
+    truth: np.ndarray
+
+    @staticmethod
+    def all(
+        models: Sequence[StagedModel],
+        unseen: Sequence[Sequence[tuple[Image, np.ndarray]]],
+        workers: int,
+    ) -> list[list["View"]]:
+        """Each model on its own normalized pictures, or on as many as there is time for."""
+
+        def view(model: StagedModel, picture: Image, truth: np.ndarray) -> View:
+            return View(model.predictor(picture, None, workers), picture.mask, truth)
+
+        halves: list[list[View]] = []
+        for model, pairs in zip(models, unseen, strict=True):
+            halves.append([])
+            # Taken from both ends in turn, since they come in the order of their counts.
+            for at in np.argsort(np.arange(len(pairs)) * 0.618 % 1):
+                if sum(seen.truth.size for seen in halves[-1]) < _MOST_PIXELS:
+                    halves[-1].append(view(model, *_cropped(*pairs[at])))
+        return halves
+
+    def fresh(self) -> Prediction:
+        """A copy for the later stages to use up."""
+        return self.prediction._replace(maps=self.prediction.maps.copy())
+
+
 class Trial(NamedTuple):
     result: Segmentation
     truth: np.ndarray
@@ -55,26 +88,16 @@ class Trial(NamedTuple):
 
     @staticmethod
     def all(
-        models: Sequence[StagedModel],
-        unseen: Sequence[Sequence[tuple[Image, np.ndarray]]],
-        workers: int,
+        models: Sequence[StagedModel], halves: Sequence[Sequence[View]], workers: int
     ) -> list["Trial"]:
-        """Each model on the normalized pictures that it has not learned from."""
-        jobs = []
-        for model, pairs in zip(models, unseen, strict=True):
-            left = _MOST_PIXELS
-            # Taken from both ends in turn, since they come in the order of their counts.
-            for at in np.argsort(np.arange(len(pairs)) * 0.618 % 1):
-                picture, truth = _cropped(*pairs[at])
-                jobs.append((model, picture, truth))
-                if (left := left - truth.size) <= 0:
-                    break
+        jobs = [(model, view) for model, half in zip(models, halves, strict=True) for view in half]
         return run_all(lambda job: Trial._of(*job), jobs, workers)
 
     @staticmethod
-    def _of(model: StagedModel, picture: Image, truth: np.ndarray) -> "Trial":
+    def _of(model: StagedModel, view: View) -> "Trial":
+        truth = view.truth
         options = Options(min_size=model.min_size(truth.shape, truth.shape))
-        result = model.merged(model.predictor(picture, None, 1), picture.mask, options)
+        result = model.merged(view.fresh(), view.mask, options)
         assert result._evidence.hierarchy is not None
         sizes = np.bincount(truth[truth > 0], minlength=1)
         is_speck = sizes < _SPECK * (sizes**2).sum() / max(sizes.sum(), 1)
@@ -103,6 +126,7 @@ class Validation(NamedTuple):
     level: float
     scores: dict[str, float]
     surprise: float  # the log-odds by which confidence was too low
+    least_vi: float  # at any level; infinite where there is a background
 
 
 def validate(model: StagedModel, trials: Sequence[Trial]) -> Validation:
@@ -116,11 +140,12 @@ def validate(model: StagedModel, trials: Sequence[Trial]) -> Validation:
         columns |= {n: np.array([getattr(s, n) for s in by_level]) for n in ("covering", "vi")}
         merits = merits - 0.25 * columns["vi"]
     # A few images give a ragged curve, and where it is flat the model's own odds are best.
-    merits = ndimage.gaussian_filter1d(merits, 0.8, mode="nearest") - 0.1 * (_LEVELS - 0.5) ** 2
+    caution = 0.1 + 20 / (1 + sum(trial.matches().n_true for trial in trials))
+    merits = ndimage.gaussian_filter1d(merits, 0.8, mode="nearest") - caution * (_LEVELS - 0.5) ** 2
     best = int(merits.argmax())
     scores = {name: round(float(column[best]), 4) for name, column in columns.items()}
-    level = float(_LEVELS[best])
-    return Validation(float(merits[best]), level, scores, _surprise(trials, level))
+    level, least_vi = float(_LEVELS[best]), float(np.min(columns.get("vi", np.inf)))
+    return Validation(float(merits[best]), level, scores, _surprise(trials, level), least_vi)
 
 
 def _surprise(trials: Sequence[Trial], level: float) -> float:
@@ -136,22 +161,17 @@ def _surprise(trials: Sequence[Trial], level: float) -> float:
     return float(shifts[np.abs(expected - right).argmin()])
 
 
-def with_level(model: StagedModel, level: float) -> StagedModel:
-    """With the odds of its boundaries scaled so that `level` becomes one half."""
-    odds = KNOTS * (1 - level)
-    calibration = odds / (odds + (1 - KNOTS) * level)
-    return replace(model, agglomeration=model.agglomeration._replace(calibration=calibration))
-
-
 def calibrated(model: StagedModel, validation: Validation) -> StagedModel:
     """With the best level at one half, and with confidence that fits these images."""
-    assert model.scorer is not None
+    odds = KNOTS * (1 - validation.level)
+    calibration = odds / (odds + (1 - KNOTS) * validation.level)
+    agglomeration = model.agglomeration._replace(calibration=calibration)
+    model = replace(model, agglomeration=agglomeration, held_out=validation.scores)
+    if model.scorer is None:
+        return model
     *layers, last = model.scorer.layers
     last = last._replace(bias=last.bias + np.float32(validation.surprise))
     # Dropping a segment raises F1 if its chance is under half of that F1.
     least = validation.scores["instance_f1"] / 2 if model.oversegmentation.foreground else 0.0
-    return replace(
-        with_level(model, validation.level),
-        held_out=validation.scores,
-        scorer=replace(model.scorer, layers=[*layers, *as_stored([last])], least=least),
-    )
+    scorer = replace(model.scorer, layers=[*layers, *as_stored([last])], least=least)
+    return replace(model, scorer=scorer)

@@ -17,6 +17,7 @@ from typicalcut.models.files.encoder import encoder_fields, read_encoder
 from typicalcut.models.files.fields import Fields, field, number_field, optional, whole_field
 from typicalcut.models.files.layers import layer_fields, read_layers
 from typicalcut.models.model import Layout
+from typicalcut.nn.boundary_map import BoundaryMap
 from typicalcut.nn.outputs import BASIC_OUTPUTS, OBJECT, OUTPUTS
 from typicalcut.nn.perceptron import perceptron_shapes
 from typicalcut.nn.prediction import SinglePass
@@ -26,8 +27,10 @@ from typicalcut.nn.unet import Architecture, UNet
 from typicalcut.nn.whitening import Whitening
 from typicalcut.preprocessing.normalization import EXPOSURES, Normalizer
 
+Predictor = SinglePass | Pyramid | BoundaryMap
 MAX_CHANNELS = 256
 _MAX_WIDTH, _MAX_DEPTH = 1024, 8
+_METHODS = ("single pass", "pyramid", "boundary map")
 
 
 def stage_fields(model: Any) -> Fields:
@@ -62,7 +65,13 @@ def _perceptron_fields(stage: EdgeClassifier | Scorer) -> Fields:
     }
 
 
-def _predictor_fields(predictor: SinglePass | Pyramid) -> Fields:
+def _predictor_fields(predictor: Predictor) -> Fields:
+    if isinstance(predictor, BoundaryMap):
+        return {
+            "method": "boundary map",
+            "is_inverted": predictor.is_inverted,
+            "usual_spacing": predictor.spacing,
+        }
     if isinstance(predictor, Pyramid):
         own = {
             "method": "pyramid",
@@ -162,8 +171,11 @@ def read_network(fields: Fields, pretrained: bool = False) -> UNet:
     return UNet(design, read_layers(fields, design.layer_shapes()))
 
 
-def _read_predictor(fields: Fields) -> SinglePass | Pyramid:
-    (method,) = _known("prediction", [field(fields, "method", str)], ("single pass", "pyramid"))
+def _read_predictor(fields: Fields) -> Predictor:
+    (method,) = _known("prediction", [field(fields, "method", str)], _METHODS)
+    usual = _read_spacing(fields, "usual_spacing") if fields.get("usual_spacing") else None
+    if method == "boundary map":
+        return BoundaryMap(field(fields, "is_inverted", bool), usual)
     pretrained = optional(field, fields, "pretrained", dict) if method == "single pass" else None
     network = read_network(fields, pretrained is not None)
     channels, spacing, _, _, outputs, _ = network.architecture
@@ -171,7 +183,6 @@ def _read_predictor(fields: Fields) -> SinglePass | Pyramid:
     _require(set(needed) <= set(outputs), f"'outputs' must include {', '.join(needed)}")
     is_flat = spacing == (1, 1)
     if method == "pyramid":
-        usual = _read_spacing(fields, "usual_spacing") if fields.get("usual_spacing") else None
         zoom = float(number_field(fields, "zoom"))
         _require(is_flat and 1 / 64 <= zoom <= 8, "a pyramid's 'spacing' or 'zoom' is wrong")
         return Pyramid(network, whole_field(fields, "levels", 1, _MAX_DEPTH), zoom, usual)
@@ -226,16 +237,24 @@ def _read_sampling(fields: Fields) -> Sampling:
 def _require_matching(
     layout: Layout,
     normalizer: Normalizer,
-    predictor: SinglePass | Pyramid,
+    predictor: Predictor,
     oversegmentation: Oversegmentation,
     classifier: EdgeClassifier,
     scorer: Scorer | None,
     **_: object,
 ) -> None:
     """Kernels do not check their bounds, so each stage must give just what the next one reads."""
+    usual = None if isinstance(predictor, SinglePass) else predictor.spacing
+    _require(not usual or len(usual) == layout.dimensions, "'usual_spacing' does not suit 'input'")
+    if isinstance(predictor, BoundaryMap):
+        is_plain = normalizer == Normalizer("range") and layout.channels == 1
+        needs_more = any(classifier.groups) or oversegmentation.foreground or scorer
+        _require(is_plain and not needs_more, "the other stages do not suit a boundary map")
+        return
     design, is_pyramid = predictor.network.architecture, isinstance(predictor, Pyramid)
     hidden, embeddings, centres = classifier.groups
-    _require(is_pyramid == (normalizer.exposure == "z-score"), "'exposure' does not suit 'predict'")
+    suitable = ("z-score",) if is_pyramid else ("stretch", "soft-stretch")
+    _require(normalizer.exposure in suitable, "'exposure' does not suit 'predict'")
     _require(
         is_pyramid or (len(design.spacing), design.channels) == layout[:2],
         "'input' does not suit the network",
@@ -253,8 +272,6 @@ def _require_matching(
         "a 'foreground' needs the output 'object'",
     )
     _require(is_pyramid or not scorer, "'score' needs the centres that a pyramid predicts")
-    usual = predictor.spacing if isinstance(predictor, Pyramid) else None
-    _require(not usual or len(usual) == layout.dimensions, "'usual_spacing' does not suit 'input'")
     has_hidden = not is_pyramid and design.encoder[0][0] >= 2 * LANES
     _require(
         hidden <= has_hidden and embeddings <= design.pretrained and centres <= is_pyramid,
