@@ -10,7 +10,7 @@ from references import enumerated_correlations, flood_labels, matrix_gbp, p_of, 
 import typicalcut as tc
 from typicalcut.inference import grid_gbp, plaquettes, rules
 
-shapes = st.tuples(st.integers(1, 7), st.integers(1, 20))
+shapes = st.tuples(st.integers(1, 7), st.integers(1, 40))
 seeds = st.integers(0, 2**16)
 
 
@@ -56,7 +56,7 @@ def test_converged_result_is_the_papers_fixed_point():
 
 
 def test_skipping_settled_blocks_changes_little(monkeypatch):
-    graph = random_grid((40, 1100), 0, 2.3)
+    graph = random_grid((40, 2100), 0, 2.3)
     skipping = tc.typical_cut(graph, max_iterations=40)
     monkeypatch.setattr(grid_gbp, "TOLERANCE", -1.0)
     np.testing.assert_allclose(
@@ -115,8 +115,8 @@ def test_the_appendix_square_is_found():
 def test_the_sweep_uses_vector_instructions():
     tc.typical_cut(random_grid((4, 4)))
     # Cached code has no text.
-    fresh = numba.njit(plaquettes.run_sweeps.py_func, error_model="numpy")
-    fresh.compile(plaquettes.run_sweeps.signatures[0])
+    fresh = numba.njit(plaquettes.run_turns.py_func, error_model="numpy")
+    fresh.compile(plaquettes.run_turns.signatures[0])
     assembly = fresh.inspect_asm(fresh.signatures[0])
     assert re.search(r"divps|fdiv\S*\s+v\d+", assembly)
     assert "divss" not in assembly

@@ -77,13 +77,14 @@ def store(_: Any, array: Any, position: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def any_above(_: Any, lanes: Any, limit: Any) -> Any:
+def lanes_above(_: Any, lanes: Any, limit: Any) -> Any:
+    """A bit for each, with the first lane's lowest."""
+
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         above = builder.fcmp_ordered(">", *_operands(context, builder, signature, values))
-        bits = ir.IntType(LANES)
-        return builder.icmp_unsigned("!=", builder.bitcast(above, bits), bits(0))
+        return builder.zext(builder.bitcast(above, ir.IntType(LANES)), ir.IntType(64))
 
-    return types.boolean(lanes, limit), generate
+    return types.int64(lanes, limit), generate
 
 
 def _llvm_call(name: str) -> Any:

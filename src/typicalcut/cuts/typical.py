@@ -125,11 +125,17 @@ def typical_cut(
     return _cut(inference, method, temperature, min_size)
 
 
-def swept_cut(
-    graph: GridGraph, temperature: float, q: int, sweeps: int, min_size: int, workers: int
+def grid_cut(
+    graph: GridGraph,
+    temperature: float,
+    q: int,
+    sweeps: int | None,
+    tolerance: float,
+    min_size: int,
+    workers: int,
 ) -> Segmentation:
-    """The typical cut of a 2D grid after just `sweeps` of GBP, with no shortcuts."""
-    inference = grid_gbp(graph, temperature, q, sweeps, workers, exact=True)
+    """The typical cut of a 2D grid: after just `sweeps` of GBP, or else within `tolerance`."""
+    inference = grid_gbp(graph, temperature, q, sweeps, workers, 0.0 if sweeps else tolerance)
     return _cut(inference, "gbp", temperature, min_size)
 
 

@@ -13,7 +13,7 @@ from typicalcut._numba.cache import helper, kernel
 from typicalcut._numba.simd import (
     LANES,
     absolute,
-    any_above,
+    lanes_above,
     larger,
     load,
     smaller,
@@ -164,4 +164,4 @@ def _send(message: Any, sent: np.ndarray, at: int, power: int, damped: bool) -> 
             new = square_root(new * message if power & digit else new)
     old = load(sent, at)
     store(sent, at, square_root(new * old) if damped else new)
-    return any_above(absolute(new - old) - _TOLERANCE * new, 0)
+    return lanes_above(absolute(new - old) - _TOLERANCE * new, 0) != 0

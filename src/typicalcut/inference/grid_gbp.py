@@ -3,6 +3,10 @@
 The grid is split into bands of rows. Each band carries copies of its neighbours' nearest rows,
 enough to run a round of sweeps alone, so the result is the same however the grid is split.
 
+The paper updates every square from the sweep before. That is two chains which never meet: one
+begins with the black squares of a checkerboard, the other with the white, and in each the colours
+take turns. Short runs follow both. A long run needs only one, at half the cost.
+
 References
 ----------
 Shental, Zomet, Hertz and Weiss, "Learning and inferring image segmentations using the GBP typical
@@ -25,8 +29,9 @@ from typicalcut.inference.plaquettes import (
     MARGIN,
     WORD,
     Settings,
-    edges_to_beliefs,
-    run_sweeps,
+    deal,
+    run_turns,
+    write_beliefs,
 )
 from typicalcut.inference.result import Inference
 from typicalcut.inference.rules import edge_ratios, strongest_coupling
@@ -48,12 +53,12 @@ def grid_gbp(
     q: int,
     max_iterations: int | None,
     workers: int,
-    exact: bool = False,
+    tolerance: float = TOLERANCE,
 ) -> Inference:
-    """`exact` skips only what cannot change, so that n sweeps reach no further than n pixels."""
+    """With no `tolerance` it follows both chains and skips nothing, so tiles agree to the bit."""
     height, width = graph.shape
-    if width < min(height, LANES):  # Blocks run along rows, and would be mostly empty.
-        turned = grid_gbp(_transposed(graph), temperature, q, max_iterations, workers, exact)
+    if width < min(height, 2 * LANES):  # Blocks run along rows, and would be mostly empty.
+        turned = grid_gbp(_transposed(graph), temperature, q, max_iterations, workers, tolerance)
         assert isinstance(turned.correlations, GridGraph)
         return turned._replace(correlations=_transposed(turned.correlations))
 
@@ -63,10 +68,9 @@ def grid_gbp(
     workers = max(1, min(workers, height // (2 * ROUND + 2), height * width // 20_000))
     count = workers * math.ceil(height / (workers * _BAND_ROWS))
     overlap = min(limit, ROUND) + 1
-    bands = [_Band(graph, temperature, q, *span, overlap) for span in spans(height, count)]
-    settings = sweep_settings(q, graph.repulsion / temperature)
-    if exact:
-        settings = settings._replace(tolerance=0.0)
+    chains = 1 if tolerance and limit > ROUND else 2
+    bands = [_Band(graph, temperature, q, span, overlap, chains) for span in spans(height, count)]
+    settings = sweep_settings(q, graph.repulsion / temperature)._replace(tolerance=tolerance)
     beliefs = np.empty((2, height, width), np.float32)
     done, converged = 0, False
 
@@ -119,60 +123,72 @@ class _Band:
     """The messages of rows `start:stop`, and of `overlap` more rows on each side."""
 
     def __init__(
-        self, graph: GridGraph, temperature: float, q: int, start: int, stop: int, overlap: int
+        self,
+        graph: GridGraph,
+        temperature: float,
+        q: int,
+        span: tuple[int, int],
+        overlap: int,
+        chains: int,
     ) -> None:
         self.graph, self.temperature, self.q = graph, temperature, q
-        self.start, self.stop, self.overlap = start, stop, overlap
+        (self.start, self.stop), self.overlap = span, overlap
         height, self.width = graph.shape
-        self.origin = max(0, start - overlap) - 1  # the grid row of row 0, which is padding
-        self.rows = min(height, stop + overlap) - self.origin + 1
-        self.own = slice(start - self.origin, stop - self.origin)
-        n_blocks = math.ceil(self.width / LANES)
-        self.columns = n_blocks * LANES + 2 * MARGIN
+        self.origin = max(0, self.start - overlap) - 1  # the grid row of row 0, which is padding
+        self.rows = min(height, self.stop + overlap) - self.origin + 1
+        self.own = slice(self.start - self.origin, self.stop - self.origin)
+        n_blocks = math.ceil(self.width / (2 * LANES))
+        self.places = 2 * (n_blocks * LANES + 2 * MARGIN)
         counts = [0, *(min(WORD, n_blocks - at) for at in range(0, n_blocks, WORD)), 0]
         self.blocks = np.array([(1 << count) - 1 for count in counts], np.int64)
-        self.moved = np.zeros((overlap, self.rows, len(counts)), np.int64)
-        self.moved[0, 1:-1] = self.blocks
-        self.moving = self.rows
-        self.edges = self.messages = self.held = _NOTHING
+        self.due = np.zeros((chains, overlap + 1, self.rows, len(counts)), np.int64)
+        self.due[:, :2, 1:-1] = self.blocks
+        self.phase, self.moving = self.origin, self.rows
+        self.edges = self.messages = _NOTHING
 
     def sweep(self, sweeps: int, settings: Settings) -> int:
-        """Run the sweeps, and return the last in which this band's own rows moved."""
+        """Run the sweeps. Return the last, from 0, for which this band's own rows had work."""
         if not self.messages.size:
             self._load()
-        moved = self.moved[: sweeps + 1]
-        run_sweeps(self.edges, self.messages, self.held, moved, self.blocks, settings)
-        self.moved[0] = self.moved[sweeps]
-        self.moving = int(np.count_nonzero(self.moved[0, self.own]))
-        while sweeps and not np.count_nonzero(self.moved[sweeps, self.own]):
-            sweeps -= 1
-        return sweeps
+        due = self.due[:, : sweeps + 2]
+        for chain, messages in enumerate(self.messages):
+            run_turns(self.edges, messages, due[chain], self.blocks, self.phase + chain, settings)
+        self.phase += sweeps
+        last = sweeps + 1
+        while last and not np.count_nonzero(due[:, last, self.own]):
+            last -= 1
+        due[:, :2] = due[:, sweeps:]
+        due[:, 2:] = 0
+        self.moving = int(np.count_nonzero(due[:, 0, self.own]))
+        return last
 
     def copy_overlap(self, neighbour: "_Band") -> None:
         top = max(neighbour.start, self.start - self.overlap)
         bottom = min(neighbour.stop, self.stop + self.overlap)
         mine = slice(top - self.origin, bottom - self.origin)
         theirs = slice(top - neighbour.origin, bottom - neighbour.origin)
-        self.messages[mine] = neighbour.messages[theirs]
-        self.moved[0, mine] = neighbour.moved[0, theirs]
+        self.messages[:, mine] = neighbour.messages[:, theirs]
+        self.due[:, :2, mine] = neighbour.due[:, :2, theirs]
 
     def unload(self, beliefs: np.ndarray) -> None:
         rows = slice(self.own.start - 1, self.own.stop)
-        edges_to_beliefs(self.edges[rows], self.messages[rows], float(self.q))
-        found = self.edges[self.own, :, MARGIN : MARGIN + self.width]
-        beliefs[:, self.start : self.stop] = found.swapaxes(0, 1)
-        self.edges = self.messages = self.held = _NOTHING
+        # Each square's messages come from the chain in which it has just had its turn.
+        chains, phase = (
+            (self.messages[0, rows], self.messages[-1, rows]),
+            self.phase - 1 + rows.start,
+        )
+        write_beliefs(self.edges[rows], chains, phase, float(self.q), self.start, beliefs)
+        self.edges = self.messages = _NOTHING
 
     def _load(self) -> None:
-        state = aligned_floats((6 * self.rows, self.columns))
+        state = aligned_floats(((2 + 4 * len(self.due)) * self.rows, self.places))
         state.fill(1)
         self.edges = state[: 2 * self.rows].reshape(self.rows, 2, -1)
-        self.messages = state[2 * self.rows :].reshape(self.rows, 4, -1)
-        under_way = min(self.overlap, self.rows) - 1
-        self.held = aligned_floats((2 * under_way, 2, self.columns))
+        self.messages = state[2 * self.rows :].reshape(len(self.due), self.rows, 4, -1)
         chunk = max(1, _CHUNK_PIXELS // self.width)
         for top in range(1, self.rows - 1, chunk):
             bottom = min(top + chunk, self.rows - 1)
-            weights = self.graph.planes(self.origin + top, self.origin + bottom).swapaxes(0, 1)
-            edges = self.edges[top:bottom, :, MARGIN : MARGIN + self.width]
-            edge_ratios(weights, self.temperature, self.q, out=edges)
+            weights = self.graph.planes(self.origin + top, self.origin + bottom)
+            ratios = np.empty(weights.shape, np.float32)
+            edge_ratios(weights, self.temperature, self.q, out=ratios)
+            deal(ratios, self.edges[top:bottom])

@@ -1,8 +1,9 @@
 """SIMD kernels for generalized belief propagation over the plaquettes (squares) of a 2D grid.
 
-Index `[row, side, MARGIN + column]` stands for the square whose top left pixel is (row, column).
-`edges` holds the g of its left and top sides, and `messages` what it sends to all four.
-Squares are updated in blocks of LANES, and a block is skipped until it or a neighbour moves.
+Index `[row, side, place]` stands for the square whose top left pixel is in that row. A row holds
+its even columns and then its odd ones, each after a MARGIN. `edges` holds the g of a square's left
+and top sides, and `messages` what it sends to all four. The black and the white squares of a
+checkerboard take turns, in blocks of LANES. A block is skipped until a message to it moves.
 """
 
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ from typicalcut._numba.cache import helper, kernel
 from typicalcut._numba.simd import (
     LANES,
     absolute,
-    any_above,
+    lanes_above,
     larger,
     load,
     smaller,
@@ -38,11 +39,14 @@ class Settings(NamedTuple):
 
 
 @helper
-def _send(message: Any, old: Any, settings: Settings) -> tuple[Any, Any]:
-    """The message to store, and a number that is positive if it moved."""
+def _send(
+    message: Any, messages: np.ndarray, row: int, side: int, at: int, settings: Settings
+) -> int:
+    """Store the message, and return a bit for each lane that moved."""
+    old = _get(messages, row, side, at)
     new = smaller(larger(message, settings.lowest), settings.highest)
-    excess = absolute(new - old) - settings.tolerance * (new + settings.slack)
-    return (square_root(new * old) if settings.damped else new), excess
+    _put(messages, row, side, at, square_root(new * old) if settings.damped else new)
+    return lanes_above(absolute(new - old), settings.tolerance * (new + settings.slack))
 
 
 @helper
@@ -61,83 +65,119 @@ def _put(array: np.ndarray, row: int, side: int, column: int, lanes: Any) -> Non
 
 
 @helper
-def _update_block(
-    edges: np.ndarray, messages: np.ndarray, row: int, at: int, settings: Settings
-) -> tuple[Any, Any, bool]:
-    """Send up and left. Return the messages down and right, and whether any of the four moved."""
-    q = settings.q
-    top = parallel(_get(edges, row, TOP, at), _get(messages, row - 1, BOTTOM, at))
-    bottom = parallel(_get(edges, row + 1, TOP, at), _get(messages, row + 1, TOP, at))
-    left = parallel(_get(edges, row, LEFT, at), _get(messages, row, RIGHT, at - 1))
-    right = parallel(_get(edges, row, LEFT, at + 1), _get(messages, row, LEFT, at + 1))
-    flanks, rims = series(left, right, q), series(top, bottom, q)
-
-    to_top, a = _send(series(flanks, bottom, q), _get(messages, row, TOP, at), settings)
-    to_bottom, b = _send(series(flanks, top, q), _get(messages, row, BOTTOM, at), settings)
-    to_left, c = _send(series(rims, right, q), _get(messages, row, LEFT, at), settings)
-    to_right, d = _send(series(rims, left, q), _get(messages, row, RIGHT, at), settings)
-    _put(messages, row, TOP, at, to_top)
-    _put(messages, row, LEFT, at, to_left)
-    return to_bottom, to_right, any_above(larger(larger(a, b), larger(c, d)), 0)
+def _starts(array: np.ndarray, odd: int) -> tuple[int, int]:
+    """The place of a row's first even or odd square, and that of the square before it."""
+    half = array.shape[2] // 2
+    return odd * half, (1 - odd) * half + odd - 1
 
 
 @helper
-def _due(moved: np.ndarray, sweep: int, row: int, word: int) -> int:
-    """Flags of the blocks that moved in the sweep before, and of their neighbours."""
-    here = moved[sweep, row, word]
-    due = here | here << 1 | here >> 1 | moved[sweep, row - 1, word] | moved[sweep, row + 1, word]
-    due |= moved[sweep, row, word - 1] >> (WORD - 1)
-    return due | (moved[sweep, row, word + 1] & 1) << (WORD - 1)
+def _update_block(
+    edges: np.ndarray, messages: np.ndarray, row: int, at: int, before: int, settings: Settings
+) -> tuple[int, int, int, int]:
+    """The lanes that moved, for each side."""
+    q, after = settings.q, before + 1
+    top = parallel(_get(edges, row, TOP, at), _get(messages, row - 1, BOTTOM, at))
+    bottom = parallel(_get(edges, row + 1, TOP, at), _get(messages, row + 1, TOP, at))
+    left = parallel(_get(edges, row, LEFT, at), _get(messages, row, RIGHT, before))
+    right = parallel(_get(edges, row, LEFT, after), _get(messages, row, LEFT, after))
+    flanks, rims = series(left, right, q), series(top, bottom, q)
+    return (
+        _send(series(rims, right, q), messages, row, LEFT, at, settings),
+        _send(series(flanks, bottom, q), messages, row, TOP, at, settings),
+        _send(series(rims, left, q), messages, row, RIGHT, at, settings),
+        _send(series(flanks, top, q), messages, row, BOTTOM, at, settings),
+    )
 
 
 @kernel
-def run_sweeps(
+def run_turns(
     edges: np.ndarray,
     messages: np.ndarray,
-    held: np.ndarray,
-    moved: np.ndarray,
+    due: np.ndarray,
     blocks: np.ndarray,
+    phase: int,
     settings: Settings,
 ) -> None:
-    """Update every square `len(moved) - 1` times, each time from the sweep before.
+    """Take `len(due) - 2` turns. The first is that of the odd columns where `row + phase` is odd.
 
-    `moved[0]` flags the blocks that moved last, and each sweep fills the next entry. `blocks`
-    flags the blocks that exist. The first and last row, and word of flags, are padding.
-    Each sweep trails the one before by a row, so that the rows in use stay in the cache.
-    Messages down and right wait in `held` until the next row has read the old ones. It has two
-    entries for each sweep that can be under way.
+    `due[turn]` flags the blocks to update, and a turn adds flags for the next two. `blocks` flags
+    those that exist. The first and last row, and word of flags, are padding.
+    Each turn trails the one before by a row, so that the rows in use stay in the cache.
     """
-    rows, sweeps, words = len(messages), len(moved) - 1, len(blocks) - 1
-    for lead in range(1, rows + sweeps - 1):
-        for sweep in range(max(0, lead - rows + 1), min(sweeps, lead)):
-            row = lead - sweep
-            slot = (2 * sweep + row % 2) % len(held)
-            for word in range(1, words if row < rows - 1 else 0):
-                due, changed = _due(moved, sweep, row, word) & blocks[word], 0
-                while due:
-                    bit = trailing_zeros(due)
-                    due &= due - 1
+    rows, turns = len(messages) - 1, len(due) - 2
+    for lead in range(1, rows + turns - 1):
+        odd = (lead + phase) & 1
+        here, before = _starts(edges, odd)
+        for turn in range(lead - rows + 1 if lead >= rows else 0, turns if lead > turns else lead):
+            row = lead - turn
+            for word in range(1, len(blocks) - 1):
+                waiting, up, down, level, first, last = due[turn, row, word], 0, 0, 0, 0, 0
+                if not waiting:
+                    continue
+                while waiting:
+                    bit = trailing_zeros(waiting)
+                    waiting &= waiting - 1
                     at = ((word - 1) * WORD + bit) * LANES
-                    to_bottom, to_right, moving = _update_block(edges, messages, row, at, settings)
-                    _put(held, slot, 0, at, to_bottom)
-                    _put(held, slot, 1, at, to_right)
-                    changed |= moving << bit
-                moved[sweep + 1, row, word] = changed
-            for word in range(1, words if row > 1 else 0):
-                due = _due(moved, sweep, row - 1, word) & blocks[word]
-                while due:
-                    at = ((word - 1) * WORD + trailing_zeros(due)) * LANES
-                    due &= due - 1
-                    _put(messages, row - 1, BOTTOM, at, _get(held, slot ^ 1, 0, at))
-                    _put(messages, row - 1, RIGHT, at, _get(held, slot ^ 1, 1, at))
+                    moved = _update_block(edges, messages, row, here + at, before + at, settings)
+                    up |= (moved[TOP] != 0) << bit
+                    down |= (moved[BOTTOM] != 0) << bit
+                    level |= (moved[LEFT] | moved[RIGHT] != 0) << bit
+                    first |= (moved[LEFT] & (1 - odd)) << bit
+                    last |= (moved[RIGHT] >> (LANES - 1) & odd) << bit
+                due[turn + 1, row - 1, word] |= up
+                due[turn + 1, row + 1, word] |= down
+                due[turn + 1, row, word] |= (level | first >> 1 | last << 1) & blocks[word]
+                due[turn + 1, row, word - 1] |= (first & 1) << (WORD - 1) & blocks[word - 1]
+                due[turn + 1, row, word + 1] |= last >> (WORD - 1) & blocks[word + 1]
+                if settings.damped:  # The block has only gone half way.
+                    due[turn + 2, row, word] |= up | down | level
 
 
 @kernel
-def edges_to_beliefs(edges: np.ndarray, messages: np.ndarray, q: float) -> None:
-    """Replace the g of each edge by its p(i, j), in all rows but the first."""
+def deal(ratios: np.ndarray, edges: np.ndarray) -> None:
+    """Copy the g of (side, row, column) to their places."""
+    half = edges.shape[2] // 2
+    for row in range(len(edges)):
+        for side in range(2):
+            line, even, odd = (
+                ratios[side, row],
+                edges[row, side, MARGIN:],
+                edges[row, side, MARGIN + half :],
+            )
+            for at in range(len(line) // 2):
+                even[at], odd[at] = line[2 * at], line[2 * at + 1]
+            even[(len(line) - 1) // 2] = line[(len(line) - 1) // 2 * 2]
+
+
+@kernel
+def write_beliefs(
+    edges: np.ndarray,
+    chains: tuple[np.ndarray, np.ndarray],
+    phase: int,
+    q: float,
+    top: int,
+    out: np.ndarray,
+) -> None:
+    """Write the p(i, j) of all rows but the first to `out`, from row `top` on. It uses up `edges`.
+
+    A square's messages come from the first of the `chains` where `row + column + phase` is even.
+    """
+    half = edges.shape[2] // 2
     for row in range(1, len(edges)):
-        for at in range(0, edges.shape[2] - 2 * MARGIN, LANES):
-            g = parallel(_get(messages, row, LEFT, at), _get(messages, row, RIGHT, at - 1))
-            _put(edges, row, LEFT, at, same_segment(parallel(_get(edges, row, LEFT, at), g), q))
-            g = parallel(_get(messages, row, TOP, at), _get(messages, row - 1, BOTTOM, at))
-            _put(edges, row, TOP, at, same_segment(parallel(_get(edges, row, TOP, at), g), q))
+        for odd in range(2):
+            here, before = _starts(edges, odd)
+            own, other = chains[(row + odd + phase) & 1], chains[(row + odd + phase + 1) & 1]
+            for step in range(0, half - 2 * MARGIN, LANES):
+                at = here + step
+                g = parallel(_get(own, row, LEFT, at), _get(other, row, RIGHT, before + step))
+                g = parallel(_get(edges, row, LEFT, at), g)
+                _put(edges, row, LEFT, at, same_segment(g, q))
+                g = parallel(_get(own, row, TOP, at), _get(other, row - 1, BOTTOM, at))
+                _put(edges, row, TOP, at, same_segment(parallel(_get(edges, row, TOP, at), g), q))
+        for side in range(2):
+            line = out[side, top + row - 1]
+            evens, odds = edges[row, side, MARGIN:], edges[row, side, MARGIN + half :]
+            for at in range(len(line) // 2):
+                line[2 * at], line[2 * at + 1] = evens[at], odds[at]
+            line[(len(line) - 1) // 2 * 2] = evens[(len(line) - 1) // 2]

@@ -11,7 +11,8 @@ from typicalcut.core.affinities import ColorGraph, neighbourhood
 from typicalcut.core.graph import GridGraph
 from typicalcut.core.image import Image
 from typicalcut.core.result import Segmentation
-from typicalcut.cuts.typical import swept_cut, typical_cut
+from typicalcut.cuts.typical import grid_cut, typical_cut
+from typicalcut.inference.grid_gbp import TOLERANCE
 from typicalcut.models.blocks import Blocks, Options, Result
 from typicalcut.models.model import MARGINS, Model
 from typicalcut.preprocessing.filters import denoised
@@ -31,6 +32,8 @@ _MOST_ASPECT = 8  # So does a longer strip.
 _SEARCH_STEPS = 6
 _SMOOTHING_REACH = 2
 _Q = 6
+# Most further sweeps would only settle the insides of specks, which are absorbed.
+_TOLERANCE = 0.01
 
 
 class PaperModel(Model):
@@ -65,7 +68,7 @@ def _cut(temperature: float, smooth: Image, options: Options) -> Segmentation:
     def cut_at(temperature: float) -> Segmentation:
         # Without a little repulsion across strong edges, closed contours dissolve.
         graph = ColorGraph(smooth, near, epsilon, _REPULSION[len(smooth.shape)] * temperature)
-        return cut_pixels(graph, _Q, options, temperature)
+        return cut_pixels(graph, _Q, options, temperature, _TOLERANCE)
 
     return cut_to_count(cut_at, temperature, options.n_segments)
 
@@ -75,10 +78,12 @@ def pixel_margin(image: Blocks, options: Options, reach: int) -> int:
     return max(16, options.sweeps + reach + 2) if options.sweeps else MARGINS[len(image.shape)]
 
 
-def cut_pixels(graph: GridGraph, q: int, options: Options, temperature: float) -> Segmentation:
+def cut_pixels(
+    graph: GridGraph, q: int, options: Options, temperature: float, tolerance: float = TOLERANCE
+) -> Segmentation:
     method, min_size, workers = options.method, options.min_size, options.workers
-    if options.sweeps:
-        return swept_cut(graph, temperature, q, options.sweeps, min_size or 0, workers)
+    if options.sweeps or (len(graph.shape) == 2 and not method and options.device == "cpu"):
+        return grid_cut(graph, temperature, q, options.sweeps, tolerance, min_size or 0, workers)
     return typical_cut(
         graph,
         temperature=temperature,
