@@ -39,9 +39,11 @@ CONTENDERS = {
 
 
 def main():
-    from benchmarks.inputs import enlarged, mosaic, small_photos
+    from benchmarks.datasets import folder
+    from benchmarks.inputs import enlarged, mosaic
 
-    compare("Five photos at 481×321", CONTENDERS, small_photos(), repeats=9)
+    small = [*map(tc.read_image, sorted(folder("bsds500").rglob("val/*.jpg"))[1::2])]
+    compare(f"{len(small)} photos at 481×321", CONTENDERS, small, repeats=3)
     compare("A 12 MP mosaic", CONTENDERS, [mosaic(3000, 4000)], repeats=3)
     faster = {name: run for name, run in CONTENDERS.items() if run is not felzenszwalb}
     compare("One photo enlarged to 12 MP", faster, [enlarged(3000, 4000)], repeats=3)
