@@ -4,7 +4,7 @@ BSDS ?= $(DATA)/bsds500
 export DATA
 BIN := .venv/bin
 
-.PHONY: demo test extras lint docs install-check benchmark objects-model chooser photo-model photo-deep-model gpu paper
+.PHONY: demo test extras lint docs install-check kernels benchmark objects-model chooser photo-model photo-deep-model gpu paper
 
 demo: .venv/ready
 	$(BIN)/typicalcut demo -o demo
@@ -30,6 +30,11 @@ docs: .venv/docs-ready
 
 install-check: .venv/ready
 	$(BIN)/python .ci/check_install.py $(ONLY)
+
+# After a kernel or its arguments have changed.
+kernels: .venv/ready
+	PYTHONPATH=tests $(BIN)/python tests/_numba/jobs.py > .venv/kernels.json
+	mv .venv/kernels.json src/typicalcut/data
 
 benchmark: .venv-peers/ready
 	$(if $(DISPLAY),,xvfb-run -a) .venv-peers/bin/python -m benchmarks $(ONLY)

@@ -3,11 +3,12 @@
 This uses private parts of Numba, so pyproject.toml allows only the versions that were tested.
 """
 
+import gc
 import logging
 import pickle
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from numba.core.caching import FunctionCache, NullCache
 from numba.core.serialize import dumps
 from numba.core.sigutils import normalize_signature
 
+from typicalcut._numba.ahead import entry_of, start_helpers
 from typicalcut._numba.dependencies import digest, fingerprint, source_digest
 from typicalcut.core.saving import write_whole
 
@@ -26,7 +28,8 @@ _OWN_SOURCE = source_digest(__file__)  # It holds the compiler's options.
 def kernel(function: Kernel) -> Kernel:
     """Compile `function` on first use. It releases the GIL, so threads can share the work."""
     source_digest(function.__code__.co_filename)  # now, in case the file is replaced while we run
-    compiled = numba.njit(function, nogil=True, error_model="numpy")
+    compiled = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    compiled.compile = partial(_without_garbage_collection, compiled.compile)
     try:
         compiled._cache = _KernelCache(function)
     except RuntimeError:  # No folder is writable.
@@ -39,8 +42,28 @@ def helper(function: Kernel) -> Kernel:
     source_digest(function.__code__.co_filename)
     # Without Numba's runtime, passing an array costs no atomic reference counting.
     return numba.njit(
-        function, error_model="numpy", forceinline=True, _nrt=False, no_cpython_wrapper=True
+        function,
+        error_model="numpy",
+        forceinline=True,
+        _nrt=False,
+        no_cpython_wrapper=True,
+        no_cfunc_wrapper=True,
     )
+
+
+def can_cache() -> bool:
+    return isinstance(kernel(lambda: 0)._cache, _KernelCache)  # type: ignore[attr-defined]
+
+
+def _without_garbage_collection(compile: Kernel, signature: Any) -> Any:
+    """Scanning the compiler's many objects would take an eighth of its time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        return compile(signature)
+    finally:
+        if was_on:
+            gc.enable()
 
 
 class _KernelCache(FunctionCache):
@@ -51,6 +74,8 @@ class _KernelCache(FunctionCache):
         found = super().load_overload(signature, context)
         if found is None:
             _announce("Compiling for this machine; later runs start faster.")
+            entry = entry_of(self._py_func, normalize_signature(signature)[0])
+            start_helpers(entry, self._cache_path)
         return found
 
     def save_overload(self, signature: Any, compiled: Any) -> None:

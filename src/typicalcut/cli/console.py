@@ -88,14 +88,14 @@ def describe(error: BaseException) -> str:
 
 
 @contextmanager
-def progress(total: int) -> Iterator[Callable[[], object]]:
+def progress(total: int, unit: str = "picture") -> Iterator[Callable[[], object]]:
     """Show a bar for a batch on a terminal, and yield the function that advances it."""
     if total < 2 or not sys.stderr.isatty():
         yield lambda: None
         return
     from tqdm import tqdm
 
-    with tqdm(total=total, unit="picture", leave=False) as bar:
+    with tqdm(total=total, unit=unit, leave=False) as bar:
         yield bar.update
 
 

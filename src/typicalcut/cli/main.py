@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from typicalcut import __version__
-from typicalcut.cli import console, demo, evaluate, learn, measure, segment, stopping
+from typicalcut.cli import compile, console, demo, evaluate, learn, measure, segment, stopping
 
 # Each has `add_parser(subparsers)`, and `run(options)`, which returns the exit status.
-_SUBCOMMANDS = (segment, measure, learn, evaluate, demo)
+_SUBCOMMANDS = (segment, measure, learn, evaluate, demo, compile)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -130,7 +130,7 @@ def _runs(
     if count > _MAX_CROSSINGS:
         raise ValueError(f"its outlines are too long: over {_MAX_CROSSINGS:,} pixels in all")
     firsts = np.repeat(part_of_ring * (height * (width + 1)), lengths)
-    crossings = _crossings(points, following, rows, firsts, width, count)
+    crossings = _crossings(np.ascontiguousarray(points), following, rows, firsts, width, count)
     crossings.sort()
     part, at = np.divmod(crossings[::2], height * (width + 1))
     starts = at - at // (width + 1)
