@@ -7,6 +7,7 @@ correction. The result must beat the built-in model, and the image itself taken 
 References
 ----------
 Wortsman and others, "Model soups", ICML 2022.
+Wortsman and others, "Robust fine-tuning of zero-shot models", CVPR 2022.
 """
 
 import math
@@ -33,7 +34,7 @@ from typicalcut.preprocessing.sampling import Sample
 from typicalcut.training.boundary_maps import learn_boundary_map
 from typicalcut.training.correction import corrected
 from typicalcut.training.examples import Example, require_boundary, without_gaps
-from typicalcut.training.partial_labels import completed, require_complete
+from typicalcut.training.partial_labels import completed, disagreement, require_complete
 from typicalcut.training.patches import Source, Variation, random_patch, sources_of
 from typicalcut.training.validation import (
     Trial,
@@ -50,6 +51,8 @@ _MOST_WEIGHTS = 100_000  # The coarsest layers have more. Leaving them saves a t
 _EMPTY_SHARE = 0.03
 _SMALLEST_DIAMETER = 14.0  # Smaller objects are magnified to this, by up to two.
 _LINE, _MEMBRANE = 2, 6  # half the width of unlabelled gaps that are taken for boundaries
+_TRUST = 3, 2  # From a few labels, the tuned weights and the built-in ones are mixed as these.
+_MORE_DISAGREEMENT = 0.05  # The mixture may overrule this much more of the labels.
 _STILL_TO_GAIN = 0.03  # in merit, from twice the labels and twice the steps
 
 
@@ -163,6 +166,7 @@ def _from_partial_labels(
 ) -> StagedModel:
     """Self-training: the model's own sure answers stand in for the labels that are missing."""
     model = tuner.start
+    has_background = model.oversegmentation.foreground is not None
     for done in range(2):
         tuner.report("filling in the labels")
         filled = [
@@ -170,10 +174,18 @@ def _from_partial_labels(
             for picture, given, _ in lessons
             for labels in completed(model, picture, given, are_strokes, tuner.workers)
         ]
+        if not has_background:
+            filled = [_filled(lesson, False) for lesson in filled]
         strokes = [lesson._replace(are_whole=False) for lesson in lessons if are_strokes]
         title = f"learning, round {done + 1} of 2"
         (model,) = tuner.train(model, [filled + strokes], -(-steps // 3), title)
-    return model
+
+    def overruled(candidate: StagedModel) -> float:
+        return float(np.mean([disagreement(candidate, *x[:2], tuner.workers) for x in lessons]))
+
+    # The mixture does better on other images, but must not undo what the labels ask for.
+    mixed = tuner.with_start()
+    return model if overruled(mixed) > overruled(model) + _MORE_DISAGREEMENT else mixed
 
 
 class _Tuner:
@@ -200,7 +212,14 @@ class _Tuner:
         return [self._with(trainer.network) for trainer in self.trainers]
 
     def average(self) -> StagedModel:
-        networks = [trainer.network for trainer in self.trainers]
+        return self._mean([trainer.network for trainer in self.trainers])
+
+    def with_start(self) -> StagedModel:
+        assert isinstance(self.start.predictor, Pyramid)
+        first = _widened(self.start.predictor.network, self.start.layout.channels or 3)
+        return self._mean([self.trainers[0].network] * _TRUST[0] + [first] * _TRUST[1])
+
+    def _mean(self, networks: list[UNet]) -> StagedModel:
         return self._with(networks[0]._replace(layers=mean_layers([n.layers for n in networks])))
 
     def _with(self, network: UNet) -> StagedModel:

@@ -39,6 +39,15 @@ def require_complete(trials: Sequence[Trial]) -> None:
         )
 
 
+def disagreement(model: StagedModel, picture: Image, given: np.ndarray, workers: int) -> float:
+    """The share of marked object that the model misses, plus that of background that it takes."""
+    if model.oversegmentation.foreground is None:
+        return 0.0
+    is_object = model.predictor(picture, None, workers).maps[OBJECT].reshape(given.shape) > 0
+    wrong = ~is_object[given > 0], is_object[given == 0]
+    return sum(float(pixels.mean()) for pixels in wrong if pixels.size)
+
+
 def completed(
     model: StagedModel, picture: Image, given: np.ndarray, are_strokes: bool, workers: int
 ) -> list[np.ndarray]:
