@@ -61,16 +61,15 @@ class InTorch(torch.nn.Module):
 
 
 def forward_jobs(network, values, threads):
+    """Each is set up in its turn, since a peer's idle threads spin."""
+    yield lambda: network.forward(values, Runner(threads))
     module, file, options = InTorch(network, values), io.BytesIO(), onnxruntime.SessionOptions()
+    yield torch.no_grad()(lambda: module(module.cells))
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(module, (module.cells,), file, input_names=["cells"], dynamo=False)
     options.intra_op_num_threads = threads
     session = onnxruntime.InferenceSession(file.getvalue(), options)
-    return [
-        lambda: network.forward(values, Runner(threads)),
-        torch.no_grad()(lambda: module(module.cells)),
-        lambda: session.run(None, {"cells": module.cells.numpy()}),
-    ]
+    yield lambda: session.run(None, {"cells": module.cells.numpy()})
 
 
 def gradient_jobs(network, values):

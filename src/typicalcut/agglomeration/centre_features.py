@@ -8,7 +8,7 @@ import numpy as np
 from typicalcut._numba.cache import helper, kernel
 from typicalcut._numba.simd import LANES
 from typicalcut.agglomeration.columns import Border, Columns, Region, named
-from typicalcut.nn.outputs import UNIT_RADIUS
+from typicalcut.nn.outputs import UNIT_RADIUS, radii_of
 
 
 class Votes(Columns):
@@ -60,7 +60,7 @@ def vote_sums(
     centres: np.ndarray, spacing: tuple[float, ...], leaves: np.ndarray, sums: np.ndarray
 ) -> None:
     """Add each region's `Votes` to `sums`."""
-    radii = np.exp2(centres[3].clip(-4, 6)) * np.float32(UNIT_RADIUS)
+    radii = radii_of(centres[3])
     steps = np.array((0, *spacing)[-3:], np.float32)
     _add_votes(centres.reshape(4, -1), radii.ravel(), steps, leaves.ravel(), sums)
 

@@ -12,7 +12,7 @@ from typicalcut.agglomeration.evidence import RegionEvidence
 from typicalcut.agglomeration.region_graph import RegionGraph
 from typicalcut.core.hierarchy import Hierarchy
 from typicalcut.core.labels import label_table, relabel
-from typicalcut.nn.outputs import NEAR, OBJECT, ON, UNIT_RADIUS
+from typicalcut.nn.outputs import NEAR, OBJECT, ON, radii_of
 from typicalcut.nn.perceptron import log_odds
 from typicalcut.nn.prediction import Prediction
 from typicalcut.nn.tensor import Layer
@@ -64,7 +64,7 @@ class Superpixels(NamedTuple):
         """The prediction's maps have become probabilities."""
         assert prediction.centres is not None
         sums, maps = np.zeros((hierarchy.n_leaves + 1, len(_Sum))), prediction.maps
-        radii = np.exp2(prediction.centres[3].clip(-4, 6)) * np.float32(UNIT_RADIUS)
+        radii = radii_of(prediction.centres[3])
         steps = np.array((0, *prediction.spacing)[-3:], np.float32)
         _add(hierarchy.leaves.reshape(radii.shape), maps, prediction.centres, radii, steps, sums)
         length, on, near, squared = graph.borders[
@@ -88,7 +88,7 @@ class Superpixels(NamedTuple):
         size, means = sums[_Sum.SIZE], sums / np.maximum(sums[_Sum.SIZE], 1)
         outline, on, weakness = sums[_Sum.RIM : _Sum.RIM_OBJECT] + contact
         volume = size * np.prod(self.spacing)
-        radius = UNIT_RADIUS * 2 ** means[_Sum.LOG_RADIUS].clip(-4, 6)
+        radius = radii_of(means[_Sum.LOG_RADIUS])
         centre, offset = means[_Sum.CENTRE_Z : _Sum.OFFSET_Z], means[_Sum.OFFSET_Z : _Sum.RIM]
 
         def log(value: np.ndarray) -> np.ndarray:

@@ -95,5 +95,6 @@ def _drains(
                     sharp = by_color & (weight < _SHARP * opposite[at])
                     score = (drop + _LEAN) * weight
                     better = drains & ~sharp & (score > scores[at])
-                    ways[at] = code if better else ways[at]
-                    scores[at] = score if better else scores[at]
+                    # Codes rise. AVX2 has no quick way to store only some lanes.
+                    ways[at] = max(ways[at], np.uint8(code * better))
+                    scores[at] = max(scores[at], score * np.float32(drains & ~sharp))

@@ -1,7 +1,7 @@
 """Which built-in model suits an image, when the user names none. All such guessing is here."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -19,7 +19,8 @@ CHOOSER = DATA / "chooser.json"
 _NARROWEST = 24  # The networks need this much context.
 _MANY_PATCHES = 256
 _DOUBT, _LEAN = 1.5, 5.0  # log-odds
-_SURE = 0.85  # Photos seldom reach this confidence.
+_SURE = 0.77  # Photos seldom reach this confidence.
+_GLANCE = 256  # pixels across
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -63,10 +64,14 @@ def lean_of(images: Iterable[Blocks]) -> float:
 
 
 def _finds_sure_objects(image: Blocks, options: Options) -> bool:
-    """A second opinion, from the objects model itself. It costs a run of that model."""
-    result = as_model("objects")._segment(
-        InMemory(image.middle()), Options(workers=options.workers)
-    )
+    """A second opinion, from the objects model itself, on the middle of the picture."""
+    block = image.middle()
+    box = tuple(slice(max(side - _GLANCE, 0) // 2, (side + _GLANCE) // 2) for side in block.shape)
+    mask = None if block.mask is None else block.mask[box].copy()
+    if mask is not None and not mask.any():
+        return False
+    middle = InMemory(replace(block, pixels=block.pixels[box].copy(), mask=mask))
+    result = as_model("objects")._segment(middle, Options(workers=options.workers))
     areas = np.bincount(result.labels.ravel())[1:]
     return bool(np.sum(areas * np.asarray(result.confidence)) > _SURE * areas.sum())
 

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 
 class Output(NamedTuple):
     is_log_odds: bool
@@ -35,3 +37,8 @@ SCALE_OUTPUTS = ("too_large", "large")
 UNIT_RADIUS = 12.0
 SCALE_LIMIT = 56.0  # pixels
 THICK = 2  # in units of the smallest spacing; boundaries across coarser axes are not marked
+
+
+def radii_of(log_radius: np.ndarray) -> np.ndarray:
+    """In pixels. NumPy's `exp2` is vectorised only on AVX-512."""
+    return np.exp(log_radius.clip(-4, 6) * np.float32(np.log(2))) * np.float32(UNIT_RADIUS)

@@ -152,5 +152,15 @@ def measure_z_score(sample: Sample) -> ZScore:
 
 def compressed(scores: np.ndarray) -> np.ndarray:
     """Linear near 0, and logarithmic far from it."""
-    values = np.divide(scores, _KNEE, dtype=np.float32)
-    return np.multiply(np.arcsinh(values, out=values), _KNEE, out=values)
+    # NumPy's own arcsinh is vectorised only on AVX-512.
+    values = np.empty(scores.shape, np.float32)
+    _before_log(np.ascontiguousarray(scores, np.float32).ravel(), values.ravel())
+    return np.multiply(np.log(values, out=values), _KNEE, out=values)
+
+
+@kernel
+def _before_log(scores: np.ndarray, out: np.ndarray) -> None:
+    for at in range(len(scores)):
+        size = min(abs(scores[at]) / np.float32(_KNEE), np.float32(1e18))
+        size += np.sqrt(size * size + np.float32(1))
+        out[at] = size if scores[at] >= 0 else np.float32(1) / size
