@@ -27,7 +27,7 @@ OVERSEGMENTATION = Oversegmentation(Foreground(min_size=8, sureness=0.5), follow
 
 def completed(network: UNet, data: Path, count: int, workers: int) -> StagedModel:
     """The network with the stages after it, each trained on `count` examples a round."""
-    predictor = Pyramid(network._replace(layers=as_stored(network.layers)), LEVELS)
+    predictor = Pyramid(network._replace(layers=as_stored(network.layers)), LEVELS, slab=2)
     examples = Examples(data, predictor, OVERSEGMENTATION)
     classifier = train_edge_classifier(examples, count, workers)
     model = StagedModel(

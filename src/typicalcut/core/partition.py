@@ -117,6 +117,8 @@ def _join_runs(
     reset(parent)
     fresh, found = np.empty(_BATCH, np.uint8), np.empty(_BATCH + 1, np.uint32)
     for plane in range(len(steps)):
+        if plane == along:
+            continue
         step = steps[plane]
         for start in range(max(0, -step), min(size, size - step), _BATCH):
             stop = min(start + _BATCH, size, size - step)

@@ -31,6 +31,7 @@ _CENTRE_Y, _CENTRE_X, _LOG_RADIUS, _TOO_LARGE, _LARGE = range(
     len(BASIC_OUTPUTS), len(NEEDED_OUTPUTS)
 )
 _MOST_STRETCH = 3.0  # Sections across thicker slices than this show little but interpolation.
+_THIN = 1.5
 _LEAST_SLICES = 4
 _BATCH_PIXELS = 1 << 18
 
@@ -43,6 +44,7 @@ class Pyramid:
     levels: int
     zoom: float = 1.0
     spacing: tuple[float, ...] | None = None  # of an image that states none
+    slab: int = 1  # 2 averages thin sections in pairs; the other two directions tell them apart
 
     encoder: ClassVar[None] = None
 
@@ -63,14 +65,21 @@ class Pyramid:
             stack, to_maps, to_centres = (
                 np.moveaxis(array, 1 + normal, 1)[:, part] for array in (planes, maps, centres)
             )
+            slab = slabs[normal]
+            stack = halved(stack, (1,)) if slab == 2 else stack
             found = self._fused(stack, (steps[down], steps[across]), threads)
-            to_maps += found[:_CENTRE_Y]
-            for to, kind in ((down, _CENTRE_Y), (across, _CENTRE_X), (3, _LOG_RADIUS)):
-                to_centres[to] += found[kind]
+            for first in range(slab):
+                shared = found[:, : to_maps[0, first::slab].shape[0]]
+                to_maps[:, first::slab] += shared[:_CENTRE_Y]
+                for to, kind in ((down, _CENTRE_Y), (across, _CENTRE_X), (3, _LOG_RADIUS)):
+                    to_centres[to, first::slab] += shared[kind]
 
+        slabs = [self.slab if is_solid and step < _THIN else 1 for step in steps]
         for normal in normals:
-            batches = spans(shape[normal], math.prod(shape) // _BATCH_PIXELS)
-            jobs = [(normal, slice(*span), max(1, workers // len(batches))) for span in batches]
+            slab = slabs[normal]
+            batches = spans(-(-shape[normal] // slab), math.prod(shape) // slab // _BATCH_PIXELS)
+            threads = max(1, workers // len(batches))
+            jobs = [(normal, slice(slab * a, slab * b), threads) for a, b in batches]
             run_all(lambda job: add_sections(*job), jobs, workers)
         if is_solid:
             maps /= 3

@@ -45,7 +45,7 @@ from typicalcut.training.validation import (
     validate,
 )
 
-OBJECT_STEPS = {2: 400, 3: 800}  # by number of axes
+OBJECT_STEPS = {2: 400, 3: 1200}  # by number of axes
 _RATE = 0.002
 _MOST_WEIGHTS = 100_000  # The coarsest layers have more. Leaving them saves a third of the time.
 _EMPTY_SHARE = 0.03
@@ -284,7 +284,8 @@ def _adapted(
         base,
         _name="taught",
         layout=Layout(len(picture.shape), picture.pixels.shape[-1]),
-        predictor=replace(base.predictor, zoom=zoom, spacing=picture.spacing),
+        # Only a taught network is good enough to gain from seeing every section.
+        predictor=replace(base.predictor, zoom=zoom, spacing=picture.spacing, slab=1),
         oversegmentation=base.oversegmentation._replace(
             foreground=foreground if background else None
         ),

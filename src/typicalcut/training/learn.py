@@ -106,7 +106,7 @@ def learn(
         With `photos`, also use the features of this pretrained DINOv2 network, such as
         "facebook/dinov2-small" on the model hub. It needs the `torch` extra.
     steps : int, optional
-        How long the network trains. The default is 400; 800 for volumes, and 6,000 for photos.
+        How long the network trains. The default is 400; 1,200 for volumes, and 6,000 for photos.
     axes, channels, channel_axis
         As for `segment`, which then needs the same `channels`.
     spacing : sequence of float, optional

@@ -77,6 +77,7 @@ def _predictor_fields(predictor: Predictor) -> Fields:
             "method": "pyramid",
             "levels": predictor.levels,
             "zoom": predictor.zoom,
+            "slab": predictor.slab,
             "usual_spacing": predictor.spacing,
         }
     else:
@@ -185,7 +186,11 @@ def _read_predictor(fields: Fields) -> Predictor:
     if method == "pyramid":
         zoom = float(number_field(fields, "zoom"))
         _require(is_flat and 1 / 64 <= zoom <= 8, "a pyramid's 'spacing' or 'zoom' is wrong")
-        return Pyramid(network, whole_field(fields, "levels", 1, _MAX_DEPTH), zoom, usual)
+        levels, slab = (
+            whole_field(fields, "levels", 1, _MAX_DEPTH),
+            whole_field(fields, "slab", 1, 2),
+        )
+        return Pyramid(network, levels, zoom, usual, slab)
     _require(pretrained is None or (is_flat and channels == 3), "'pretrained' is for RGB photos")
     whitening = Whitening(
         number_field(fields, "centre", (channels,)).astype(np.float32),
