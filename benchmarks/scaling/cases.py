@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 import typicalcut as tc
-from benchmarks import normalized, photos, scoring, seeds, volumes
+from benchmarks import exchange, normalized, photos, scoring, seeds, volumes
 from benchmarks.scaling import peers
 from benchmarks.scaling import scenes as s
 from typicalcut.cli.main import main
@@ -111,6 +111,22 @@ def write(suffix):
     return lambda labels: tc.write_labels(f"written{suffix}", labels)
 
 
+def outlines(suffix):
+    def make(n):
+        write(suffix)(labels := s.cells(n))
+        return Path(f"written{suffix}"), labels.shape
+
+    return make
+
+
+def read_outlines(given):
+    return tc.read_labels(given[0], shape=given[1])
+
+
+def micrograph(n):
+    return s.nuclei(n)[0]
+
+
 def first(job):
     return lambda given: job(given[0])
 
@@ -127,7 +143,7 @@ VI = {"scikit-image": scoring.skimage_vi}
 FLOW = {"SciPy": scoring.scipy_flow}
 SPECTRAL = {"scikit-learn": partial(normalized.scikit_learn, solver="amg")}
 SCRIPT = {"OpenCV": peers.script}
-PAPER = segment(model="paper")
+PAPER, OBJECTS = segment(model="paper"), segment(model="objects")
 SEGMENT = "segment {} -o {out}"
 OUTPUTS = SEGMENT + " --csv --boundaries --mean-colors"
 
@@ -161,12 +177,21 @@ CASES = {
     "paper/thin-column": Case(N, lambda n: s.strip(n, 2).swapaxes(0, 1).copy(), segment(), OPENCV),
     "paper/channels": Case(N // 2, s.spectral, segment(model="paper", channel_axis=-1), OPENCV),
     "paper/n_segments": Case(N, s.photo, segment(model="paper", n_segments=12)),
+    "objects/nuclei": Case(N, micrograph, segment(), {"scikit-image": peers.otsu_watershed}),
+    "objects/walls": Case(N, lambda n: s.stained(n)[0], OBJECTS, LINKAGE),
+    "objects/noise": Case(N, partial(s.noise, channels=1), OBJECTS),
+    "objects/blank": Case(N, s.blank, OBJECTS),
+    "objects/thin": Case(N, s.strip, OBJECTS),
+    "objects/channels": Case(N // 2, s.spectral, segment(model="objects", channel_axis=-1)),
+    "objects/frames": Case(10, lambda n: np.stack([micrograph(9000)] * n), segment(axes="TYX")),
     "objects/volume": Case(N, volume, segment(), LINKAGE),
-    "taught/nuclei": Case(N, taught("nuclei", lambda n: s.nuclei(n)[0]), with_model, FOREST),
+    "taught/nuclei": Case(N, taught("nuclei", micrograph), with_model, FOREST),
     "taught/noise": Case(N, taught("nuclei", lambda n: s.noise(n, 1)), with_model),
     "taught/volume": Case(
         N, taught("volume", volume), with_model, {"bioimage-cpp": first(peers.mean_linkage)}),
-    "taught/single-level": Case(N, taught("single-level", lambda n: s.nuclei(n)[0]), with_model),
+    "taught/boundary-map": Case(
+        N, taught("boundary-map", volume), with_model, {"bioimage-cpp": first(peers.mean_linkage)}),
+    "taught/single-level": Case(N, taught("single-level", micrograph), with_model),
     "result/level": Case(N, result(), lambda found: found.cut(level=0.3)),
     "result/level-paper": Case(N, result(model="paper"), lambda found: found.cut(level=0.3)),
     "result/seeds": Case(N, stroked(), lambda x: x[0].cut(seeds=x[1])),
@@ -205,6 +230,9 @@ CASES = {
     "minimum_cut/points": Case(
         20_000, lambda n: tc.Graph.from_sparse(s.neighbours(n)), tc.minimum_cut),
     "learn/nuclei": Case(N, s.nuclei, lambda x: tc.learn(*x, background=0, steps=50)),
+    "learn/strokes": Case(
+        N, lambda n: (micrograph(n), s.dabs(n)),
+        lambda x: tc.learn(*x, labelled="strokes", steps=50)),
     "learn/volume": Case(N // 2, partial(s.stained, ndim=3), lambda x: tc.learn(*x, steps=10)),
     "learn/single-level": Case(20_000, s.nuclei, lambda x: tc.learn(*x, basis="color")),
     "learn/save-load": Case(1, taught("nuclei", int), save_and_load),
@@ -216,6 +244,17 @@ CASES = {
     "metrics/levels": Case(
         N, lambda n: (result()(n), s.cells(n, size=n // 30)),
         lambda x: tc.metrics.evaluate([x[0]], [x[1]], levels=[0.3, 0.5, 0.7], boundaries=True)),
+    "measure/cells": Case(
+        N, s.nuclei, lambda x: tc.measure(x[1], x[0]), {"scikit-image": peers.regionprops}),
+    "measure/million": Case(N // 5, s.specks, tc.measure),
+    "measure/volume": Case(N, partial(s.cells, ndim=3, size=8000), tc.measure),
+    "outlines/write-geojson": Case(
+        N, s.cells, write(".geojson"),
+        {"GDAL": partial(exchange.write_with_gdal, Path("gdal.geojson"))}),
+    "outlines/read-geojson": Case(
+        N, outlines(".geojson"), read_outlines, {"GDAL": lambda x: exchange.read_with_gdal(*x)}),
+    "outlines/write-rois": Case(N, s.cells, write(".zip")),
+    "outlines/read-rois": Case(N, outlines(".zip"), read_outlines),
     "files/read-jpeg": Case(N, lambda n: s.saved(s.photo(n), ".jpg"), tc.read_image),
     "files/read-stack": Case(N, lambda n: s.saved(volume(n), ".tif"), tc.read_image),
     "files/read-labels": Case(
@@ -224,13 +263,17 @@ CASES = {
     "files/write-png": Case(N, s.cells, write(".png")),
     "files/write-million": Case(N // 2, s.specks, write(".tif")),
     "tiles/photo": Case(4 * N, s.photo, tiles),
-    "tiles/taught": Case(4 * N, taught("nuclei", lambda n: s.nuclei(n)[0]), lambda x: tiles(*x)),
+    "tiles/objects": Case(4 * N, micrograph, tiles),
+    "tiles/taught": Case(4 * N, taught("nuclei", micrograph), lambda x: tiles(*x)),
     "torch/correlations": Case(N // 5, weights, tensor_correlations),
     "torch/loss": Case(N // 5, weights, tensor_loss),
     "command/photo": Case(N, in_folder(s.photo, ".jpg"), command(SEGMENT), SCRIPT),
     "command/tiny": Case(
         100, lambda n: s.folder_of(s.thumbnails(n), ".png"), command(SEGMENT), SCRIPT),
     "command/outputs": Case(N, in_folder(s.photo, ".jpg"), command(OUTPUTS)),
+    "command/objects": Case(
+        N, in_folder(micrograph, ".tif"), command(SEGMENT + " --csv --rois --geojson")),
+    "command/measure": Case(N, in_files(s.nuclei), command("measure {} {} -o {out}.csv")),
     "command/volume": Case(N, in_folder(volume, ".tif"), command(OUTPUTS)),
     "command/million": Case(
         N // 2, in_folder(s.noise), command(OUTPUTS + " --model paper --min-size 1 --level 0")),

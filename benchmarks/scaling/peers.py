@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks import teaching
+from benchmarks import objects, tables, teaching
 from benchmarks.photos import opencv
 from benchmarks.scaling.scenes import nuclei
 
@@ -22,6 +22,14 @@ def mean_linkage(volume):
     from bioimage_cpp.segmentation import watershed
 
     return teaching.mean_linkage(volume, [0.4], 1.0, watershed)
+
+
+def otsu_watershed(image):
+    return objects.threshold_and_watershed(image, 2, True, 7)
+
+
+def regionprops(given):
+    return tables.regionprops_table(given[1], given[0], tables.SHARED)
 
 
 @cache

@@ -92,6 +92,12 @@ def nuclei(n):
     return _rng().poisson(glow).astype(np.uint16), labels
 
 
+def dabs(n):
+    """In some of the objects of `nuclei`."""
+    labels = nuclei(n)[1]
+    return (ndimage.binary_erosion(labels > 0, iterations=4) & (labels % 9 == 0)).astype(np.int32)
+
+
 def strokes(image):
     seeds = np.zeros(image.shape[:2], np.int32)
     for number, (y, x) in enumerate(_rng().integers(0.9 * len(image), size=(20, 2)), 1):
@@ -122,7 +128,8 @@ def neighbours(n):
 
 _LESSONS = {
     "nuclei": lambda: tc.learn(*nuclei(250_000), background=0, steps=200),
-    "volume": lambda: tc.learn(*stained(250_000, 3), steps=100),
+    "volume": lambda: tc.learn(*stained(250_000, 3), background=1, labelled="all", steps=100),
+    "boundary-map": lambda: tc.learn(*stained(250_000, 3), steps=100),
     "single-level": lambda: tc.learn(*nuclei(20_000), basis="color"),
 }
 
