@@ -189,8 +189,6 @@ CASES = {
     "taught/noise": Case(N, taught("nuclei", lambda n: s.noise(n, 1)), with_model),
     "taught/volume": Case(
         N, taught("volume", volume), with_model, {"bioimage-cpp": first(peers.mean_linkage)}),
-    "taught/boundary-map": Case(
-        N, taught("boundary-map", volume), with_model, {"bioimage-cpp": first(peers.mean_linkage)}),
     "taught/single-level": Case(N, taught("single-level", micrograph), with_model),
     "result/level": Case(N, result(), lambda found: found.cut(level=0.3)),
     "result/level-paper": Case(N, result(model="paper"), lambda found: found.cut(level=0.3)),

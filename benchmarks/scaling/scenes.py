@@ -128,8 +128,7 @@ def neighbours(n):
 
 _LESSONS = {
     "nuclei": lambda: tc.learn(*nuclei(250_000), background=0, steps=200),
-    "volume": lambda: tc.learn(*stained(250_000, 3), background=1, labelled="all", steps=100),
-    "boundary-map": lambda: tc.learn(*stained(250_000, 3), steps=100),
+    "volume": lambda: tc.learn(*stained(250_000, 3), steps=100),
     "single-level": lambda: tc.learn(*nuclei(20_000), basis="color"),
 }
 

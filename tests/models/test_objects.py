@@ -2,6 +2,7 @@
 
 import io
 import runpy
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from scenes import field
 from scipy import ndimage
 
 import typicalcut as tc
+from typicalcut.preprocessing.exposure import compressed
 from typicalcut.preprocessing.multiscale import zoomed
 
 DATA = Path(tc.__file__).parent / "data"
@@ -185,6 +187,27 @@ def test_most_photos_go_to_the_photo_model_in_colour_and_in_grey(shared_data):
     photos = [tc.read_image(x) for x in sorted(shared_data.glob("bsds500/images/val/*.jpg"))[:30]]
     for images in (photos, [photo[..., 1] for photo in photos]):
         assert np.mean([tc.segment(image).model == "photo" for image in images]) >= 0.85
+
+
+def test_a_mask_does_not_make_a_photo_look_like_a_micrograph():
+    photo = tc.read_image(DATA / "coffee.jpg")
+    y, x = np.indices(photo.shape[:2]) // 40
+    assert tc.segment(photo, mask=(y + x) % 3 > 0).model == "photo"
+
+
+@pytest.mark.parametrize("depth", [23, 24])
+def test_sections_in_pairs_find_the_same_balls(depth):
+    truth = balls((depth, 47, 48), [5, 6, 7])
+    noise = np.random.default_rng(0).normal(0, 0.1, truth.shape)
+    image, model = ndimage.gaussian_filter(1.0 * (truth > 0), 1) + noise, tc.load_model("objects")
+    singly = replace(model, predictor=replace(model.predictor, slab=1))
+    paired, single = (tc.segment(image, model=way).labels for way in (model, singly))
+    assert f1(paired, truth) == f1(paired, single) == 1
+
+
+def test_compression_is_arcsinh():
+    scores = np.float32([-1e15, -300, -1, -1e-3, 0, 1e-3, 0.5, 40, 1e15])
+    assert_allclose(compressed(scores), 1.5 * np.arcsinh(scores / 1.5), rtol=1e-6, atol=1e-6)
 
 
 @pytest.mark.parametrize("zoom", [(2, 2), (1.3, 0.7), (1, 1)])

@@ -1,5 +1,6 @@
 """Which built-in model suits an image, when the user names none. All such guessing is here."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -83,8 +84,24 @@ def _may_be_photo(image: Blocks) -> bool:
 
 def photo_log_odds(image: Blocks) -> float:
     """A small network's verdict, averaged over a thumbnail."""
-    cells = _chooser().forward(thumbnail(image.sample().grid), Runner()).outputs
-    return float(cells.values[..., :4].mean())
+    grid = image.sample().grid
+    if image.area < math.prod(
+        image.shape
+    ):  # Masked pixels are 0, and would look like a dark field.
+        grid = _mirrored_into(grid, ~grid.any(axis=-1))
+    return float(_chooser().forward(thumbnail(grid), Runner()).outputs.values[..., :4].mean())
+
+
+def _mirrored_into(grid: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+    """Each `hidden` pixel shows the one across the nearest edge, or else that edge."""
+    from scipy.ndimage import distance_transform_edt
+
+    if hidden.all():
+        return grid
+    nearest = distance_transform_edt(hidden, return_distances=False, return_indices=True)
+    last = np.reshape(hidden.shape, (2, 1, 1)) - 1
+    across = (2 * nearest - np.indices(hidden.shape)).clip(0, last)
+    return grid[*np.where(hidden[*across], nearest, across)]
 
 
 def thumbnail(grid: np.ndarray) -> np.ndarray:

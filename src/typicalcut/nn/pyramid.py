@@ -18,7 +18,7 @@ import numpy as np
 from typicalcut._numba.threads import run_all, spans
 from typicalcut.core.image import Image
 from typicalcut.nn.cells import to_pixels
-from typicalcut.nn.outputs import BASIC_OUTPUTS, CENTRE_OUTPUTS, SCALE_OUTPUTS
+from typicalcut.nn.outputs import BASIC_OUTPUTS, CENTRE_OUTPUTS, SCALE_LIMIT, SCALE_OUTPUTS
 from typicalcut.nn.prediction import Prediction, named_maps
 from typicalcut.nn.tensor import Runner
 from typicalcut.nn.unet import UNet
@@ -31,6 +31,7 @@ _CENTRE_Y, _CENTRE_X, _LOG_RADIUS, _TOO_LARGE, _LARGE = range(
     len(BASIC_OUTPUTS), len(NEEDED_OUTPUTS)
 )
 _MOST_STRETCH = 3.0  # Sections across thicker slices than this show little but interpolation.
+_SURE = 2  # log-odds
 _THIN = 1.5
 _LEAST_SLICES = 4
 _BATCH_PIXELS = 1 << 18
@@ -102,15 +103,15 @@ class Pyramid:
         """The maps of (channels, sections, y, x), each pixel's from the level that suits it."""
         zoom = self.zoom * steps[0], self.zoom * steps[1]
         shape = tuple(math.ceil(side * by) for side, by in zip(stack.shape[2:], zoom, strict=True))
-        levels = [zoomed(stack, shape, zoom)]
-        for _ in range(self.levels - 1):
-            levels.append(halved(levels[-1]))
-        fused = self._maps(levels.pop(), workers)
-        while levels:
-            coarse, fused = fused, self._maps(levels.pop(), workers)
-            _blend(fused, coarse)
+        fused = self._blended(zoomed(stack, shape, zoom), self.levels, workers)
         fused[_LOG_RADIUS] -= math.log2(self.zoom)
         return zoomed(fused[:_TOO_LARGE], stack.shape[2:], (1 / zoom[0], 1 / zoom[1]))
+
+    def _blended(self, stack: np.ndarray, levels: int, workers: int) -> np.ndarray:
+        maps = self._maps(stack, workers)
+        if levels > 1 and max(stack.shape[2:]) > SCALE_LIMIT and maps[_TOO_LARGE].max() > -_SURE:
+            _blend(maps, self._blended(halved(stack), levels - 1, workers))
+        return maps
 
     def _maps(self, stack: np.ndarray, workers: int) -> np.ndarray:
         design = self.network.architecture
@@ -133,7 +134,7 @@ def _blend(fine: np.ndarray, coarse: np.ndarray) -> None:
     # The coarse level may only object: it can take a whole field of small objects for one.
     large = np.minimum(coarse[_LARGE], np.float32(0))
     log_odds = fine[_TOO_LARGE] + zoomed(large, fine.shape[2:], (2, 2))
-    share = (log_odds / 4 + 0.5).clip(0, 1)  # a hard sigmoid, so often exactly 0
+    share = (log_odds / (2 * _SURE) + 0.5).clip(0, 1)  # a hard sigmoid, so often exactly 0
     if share.any():
         coarse[_LOG_RADIUS] += 1
         for mine, theirs in zip(fine[:_TOO_LARGE], coarse, strict=False):
