@@ -309,6 +309,13 @@ def test_demo():
     assert tc.read_labels("demo/coffee.labels.png").max() > 5
 
 
+def test_the_samples_replace_no_file_of_the_user():
+    save("demo/nuclei.png")
+    mine = Path("demo/nuclei.png").read_bytes()
+    assert run("demo --samples") == 0 and Path("demo/nuclei.png").read_bytes() == mine
+    assert tc.read_labels("demo/labels/field1.png").shape == (256, 256)
+
+
 def test_the_demo_replaces_no_file_of_the_user(capsys):
     save("demo/coffee.overlay.png")
     assert run("demo") == 1

@@ -205,6 +205,14 @@ def test_sections_in_pairs_find_the_same_balls(depth):
     assert f1(paired, truth) == f1(paired, single) == 1
 
 
+def test_boundaries_above_one_half_are_the_outlines_against_the_background_too():
+    result = tc.segment(NUCLEI[:200, :200])
+    labels, outlines = result.labels, np.zeros((200, 200), bool)
+    outlines[:-1] = labels[:-1] != labels[1:]
+    outlines[:, :-1] |= labels[:, :-1] != labels[:, 1:]
+    assert_array_equal(result.boundaries > 0.5, outlines)
+
+
 def test_compression_is_arcsinh():
     scores = np.float32([-1e15, -300, -1, -1e-3, 0, 1e-3, 0.5, 40, 1e15])
     assert_allclose(compressed(scores), 1.5 * np.arcsinh(scores / 1.5), rtol=1e-6, atol=1e-6)

@@ -27,6 +27,11 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
         metavar="FOLDER",
         help="where results go (default: %(default)s)",
     )
+    parser.add_argument(
+        "--samples",
+        action="store_true",
+        help="only copy the images and labels that the manual's examples use",
+    )
     return parser
 
 
@@ -41,6 +46,8 @@ def run(options: argparse.Namespace) -> int:
     from typicalcut.io.writing import encode_png
 
     prepare_folder(options.output)
+    if options.samples:
+        return _write_samples(options.output)
     posters = []
     for name, (caption, credit) in _SAMPLES.items():
         path = _DATA / name
@@ -56,4 +63,27 @@ def run(options: argparse.Namespace) -> int:
         console.report(f"{name} ({credit}): {found}", *(f"  {file}" for file in written))
         posters.append(str(last))
     console.report(f"Open {' and '.join(posters)} to see the results side by side.")
+    return 0
+
+
+def _write_samples(folder: Path) -> int:
+    from typicalcut import read_image
+    from typicalcut.core.saving import write_whole
+    from typicalcut.io.writing import encode_png
+
+    copied = ("nuclei.png", "tissue.jpg", "tissue-strokes.png")
+    files = {name: (_DATA / name).read_bytes() for name in copied}
+    files["photo.jpg"] = (_DATA / "coffee.jpg").read_bytes()
+    image, labels = (read_image(_DATA / name) for name in ("nuclei.png", "nuclei-labels.png"))
+    for number, (y, x) in enumerate([(0, 0), (0, 256), (256, 0), (256, 256)]):
+        parts = {"images": image, "labels": labels} if y == 0 else {"more": image}
+        for kind, whole in parts.items():
+            files[f"{kind}/field{number}.png"] = encode_png(whole[y : y + 256, x : x + 256].copy())
+    for name, data in files.items():
+        if (path := folder / name).exists():
+            console.say(f"{path} is there already, and is kept")
+        else:
+            path.parent.mkdir(exist_ok=True)
+            write_whole(path, data)
+    console.report(f"The samples are in {folder}. {_DATA / 'README.md'} has their credits.")
     return 0

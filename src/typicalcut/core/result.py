@@ -131,6 +131,7 @@ class Segmentation:
         """At each node, the highest probability of a boundary between it and a next neighbour.
 
         It is float32, in the shape of `labels`. A method without probabilities gives 0 or 1.
+        An object's edge with the background is there at every level, so it has 1.
         """
         strongest = np.zeros(self.labels.shape, np.float32)
         graph = self.correlations
@@ -148,6 +149,11 @@ class Segmentation:
                 here, there = ends(self.labels.shape, offset)
                 a, b = self.labels[here], self.labels[there]
                 strongest[here][(a != b) & (a > 0) & (b > 0)] = 1
+        if self._evidence.background is not None and self._evidence.hierarchy is not None:
+            inside = self._evidence.hierarchy.leaves > 0
+            for offset in axis_offsets(inside.ndim):
+                here, there = ends(inside.shape, offset)
+                strongest[here][inside[here] != inside[there]] = 1
         return strongest
 
     def cut(

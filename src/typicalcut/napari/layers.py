@@ -2,6 +2,7 @@
 
 import colorsys
 from collections.abc import Callable
+from functools import partial
 from importlib.resources import files
 from typing import Any
 
@@ -22,8 +23,11 @@ _PLACEMENT = ("scale", "translate", "rotate", "shear", "affine", "units", "axis_
 _INKS = [(*colorsys.hsv_to_rgb((0.16 + 0.382 * k) % 1, 0.8, 1), 1) for k in range(34)]
 
 
-def sample() -> list[tuple[np.ndarray, dict[str, str]]]:
-    return [(tc.read_image(str(files("typicalcut") / "data" / "coffee.jpg")), {"name": "coffee"})]
+def _sample(name: str, suffix: str) -> list[tuple[np.ndarray, dict[str, str]]]:
+    return [(tc.read_image(str(files("typicalcut") / "data" / (name + suffix))), {"name": name})]
+
+
+coffee, tissue = partial(_sample, "coffee", ".jpg"), partial(_sample, "tissue", ".jpg")
 
 
 def full_size(layer: Layer) -> Any:

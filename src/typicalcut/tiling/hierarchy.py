@@ -9,7 +9,6 @@ import numpy as np
 import zarr
 
 from typicalcut.agglomeration.evidence import RegionEvidence
-from typicalcut.core.hierarchy import Hierarchy
 from typicalcut.core.lazy import LazyArray
 from typicalcut.core.result import Segmentation
 from typicalcut.tiling.joining import Outcome
@@ -44,7 +43,8 @@ def save_hierarchy(
         parts = [getattr(outcome.regions, name) for _, outcome in frames]
         values, lengths[name] = np.concatenate(parts), [len(part) for part in parts]
         new_array(group, name, values.shape, (_VALUES_PER_CHUNK,), values.dtype)[:] = values
-    group.attrs["lengths"] = lengths
+    backgrounds = [outcome.has_background for _, outcome in frames]
+    group.attrs.update({"lengths": lengths, "has_background": backgrounds})
 
 
 def _write_leaves(
@@ -64,6 +64,7 @@ class StoredHierarchy:
             for name in Regions._fields
         ]
         self.frames = [Regions(*values) for values in zip(*fields, strict=True)]
+        self._backgrounds: Any = group.attrs["has_background"]
         leaves = zarr.open_array(folder / "leaves", mode="r")
         self._shape, self._chunk = leaves.shape[1:], leaves.chunks[1:]
         self._reads = [
@@ -94,8 +95,8 @@ class StoredHierarchy:
 
     def boundaries(self) -> list[LazyArray]:
         return [
-            self._lazy(partial(_read_boundaries, read, frame.hierarchy, self._shape), np.float32)
-            for read, frame in zip(self._reads, self.frames, strict=True)
+            self._lazy(partial(_read_boundaries, self._shape, *frame), np.float32)
+            for frame in zip(self._reads, self.frames, self._backgrounds, strict=True)
         ]
 
     def _lazy(self, read: Read, dtype: type) -> LazyArray:
@@ -117,10 +118,11 @@ def _read_labels(read: Read, numbers: np.ndarray, box: Box) -> np.ndarray:
 
 
 def _read_boundaries(
-    read: Read, hierarchy: Hierarchy, shape: tuple[int, ...], box: Box
+    shape: tuple[int, ...], read: Read, regions: Regions, has_background: bool, box: Box
 ) -> np.ndarray:
     window = widened(box, 1, shape)
     leaves = read(window)
-    evidence = RegionEvidence(hierarchy._replace(leaves=leaves))
+    mask = None if has_background else leaves > 0
+    evidence = RegionEvidence(regions.hierarchy._replace(leaves=leaves), mask=mask)
     part = Segmentation(labels=leaves, method="", _evidence=evidence)
     return part.boundaries[within(box, window)]

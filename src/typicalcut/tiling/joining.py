@@ -57,6 +57,7 @@ class Outcome(NamedTuple):
     iterations: int
     converged: bool = True
     temperature: float | None = None
+    has_background: bool = False
 
 
 def seam_ends(tile: Tile, labels: np.ndarray) -> np.ndarray:

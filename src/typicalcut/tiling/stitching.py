@@ -36,15 +36,14 @@ def cut_and_stitch(
     edges = joined.first[real], joined.second[real], notes["levels"][real]
     regions = Regions.of(_linkage(sizes, *edges, options.min_size or 0), sizes)
     runs = zip(*map(json.loads, notes["run"]), strict=True)
-    methods, iterations, converged, temperatures, have_confidence = runs
+    methods, iterations, converged, temperatures, have_background, have_confidence = runs
     if any(have_confidence):
         np.maximum.at(regions.inner, joined.regions, notes["inner"])
         regions = regions.with_confidence(joined.regions, notes["pieces"], notes["confidence"])
     else:
         regions = regions._replace(trust=regions.trust[:0])
-    return Outcome(
-        joined.tables, regions, methods[0], max(iterations), all(converged), temperatures[0]
-    )
+    run = methods[0], max(iterations), all(converged), temperatures[0]
+    return Outcome(joined.tables, regions, *run, any(have_background))
 
 
 def _linkage(
@@ -76,6 +75,7 @@ def _part(reader: Reader, cut: Cut, options: Options, tile: Tile, window: np.nda
     edges = np.hstack([np.stack([within.first, within.second]), ends[:, apart]])
     confidence, count = result.confidence, within.n_leaves
     run = [result.method, result.iterations, bool(result.converged), result.temperature]
+    run.append(result._evidence.background is not None)
     notes: Arrays = {
         "levels": np.concatenate([within.levels, 1 - across[apart]]),
         "run": np.array([json.dumps([*run, confidence is not None])]),
