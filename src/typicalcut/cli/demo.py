@@ -85,5 +85,5 @@ def _write_samples(folder: Path) -> int:
         else:
             path.parent.mkdir(exist_ok=True)
             write_whole(path, data)
-    console.report(f"The samples are in {folder}. {_DATA / 'README.md'} has their credits.")
+    console.report(f"samples: {folder}", f"credits: {_DATA / 'README.md'}")
     return 0

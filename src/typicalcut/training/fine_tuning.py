@@ -34,7 +34,7 @@ from typicalcut.preprocessing.sampling import Sample
 from typicalcut.training.boundary_maps import learn_boundary_map
 from typicalcut.training.correction import corrected
 from typicalcut.training.examples import Example, require_boundary, without_gaps
-from typicalcut.training.partial_labels import completed, disagreement, require_complete
+from typicalcut.training.partial_labels import completed, heeding, require_complete
 from typicalcut.training.patches import Source, Variation, random_patch, sources_of
 from typicalcut.training.validation import (
     Trial,
@@ -52,7 +52,7 @@ _EMPTY_SHARE = 0.03
 _SMALLEST_DIAMETER = 14.0  # Smaller objects are magnified to this, by up to two.
 _LINE, _MEMBRANE = 2, 6  # half the width of unlabelled gaps that are taken for boundaries
 _TRUST = 3, 2  # From a few labels, the tuned weights and the built-in ones are mixed as these.
-_MORE_DISAGREEMENT = 0.05  # The mixture may overrule this much more of the labels.
+_MORE_DISAGREEMENT = 0.03  # The mixture may overrule this much more of the labels.
 _STILL_TO_GAIN = 0.03  # in merit, from twice the labels and twice the steps
 
 
@@ -179,13 +179,11 @@ def _from_partial_labels(
         strokes = [lesson._replace(are_whole=False) for lesson in lessons if are_strokes]
         title = f"learning, round {done + 1} of 2"
         (model,) = tuner.train(model, [filled + strokes], -(-steps // 3), title)
-
-    def overruled(candidate: StagedModel) -> float:
-        return float(np.mean([disagreement(candidate, *x[:2], tuner.workers) for x in lessons]))
-
+    marked = [lesson[:2] for lesson in lessons]
+    tuned, overruled = heeding(model, marked, tuner.workers)
     # The mixture does better on other images, but must not undo what the labels ask for.
-    mixed = tuner.with_start()
-    return model if overruled(mixed) > overruled(model) + _MORE_DISAGREEMENT else mixed
+    mixed, more = heeding(tuner.with_start(), marked, tuner.workers)
+    return mixed if more <= overruled + _MORE_DISAGREEMENT else tuned
 
 
 class _Tuner:

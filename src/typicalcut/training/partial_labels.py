@@ -1,6 +1,8 @@
 """Labels that cover only some objects, or only strokes in them."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy import ndimage
@@ -15,6 +17,7 @@ from typicalcut.training.examples import UNLABELLED
 from typicalcut.training.validation import Trial
 
 _SURE = 0.6
+_MAY_DROP = 0.1  # of the marked pixels, for lying in doubtful segments
 _RING = 3  # pixels around an outline
 _NEARBY = 16
 
@@ -39,13 +42,30 @@ def require_complete(trials: Sequence[Trial]) -> None:
         )
 
 
-def disagreement(model: StagedModel, picture: Image, given: np.ndarray, workers: int) -> float:
-    """The share of marked object that the model misses, plus that of background that it takes."""
-    if model.oversegmentation.foreground is None:
-        return 0.0
-    is_object = model.predictor(picture, None, workers).maps[OBJECT].reshape(given.shape) > 0
-    wrong = ~is_object[given > 0], is_object[given == 0]
-    return sum(float(pixels.mean()) for pixels in wrong if pixels.size)
+def heeding(
+    model: StagedModel, marked: Sequence[tuple[Image, np.ndarray]], workers: int
+) -> tuple[StagedModel, float]:
+    """The model, set to keep objects as doubtful as the marked ones, and how much it overrules.
+
+    That is the share of marked object that it misses, plus that of marked background that it takes.
+    """
+    if model.oversegmentation.foreground is None or model.scorer is None:
+        return model, 0.0
+    keeps_all = replace(model, scorer=replace(model.scorer, least=0.0))
+    found, on_objects, on_background = [], [], []
+    for picture, given in marked:
+        options = Options(min_size=model.min_size(given.shape, given.shape), workers=workers)
+        result = keeps_all.merged(model.predictor(picture, None, workers), picture.mask, options)
+        assert result.confidence is not None
+        chances = np.append(-1, result.confidence)
+        on_objects.append(chances[result.labels[given > 0]])
+        on_background.append(chances[result.labels[given == 0]])
+        found.append(on_objects[-1][on_objects[-1] >= 0])
+    doubtful = np.quantile(np.concatenate([[1], *found]), _MAY_DROP, method="lower")
+    least = min(model.scorer.least, math.floor(100 * doubtful) / 100)
+    wrong = np.concatenate(on_objects) < least, np.concatenate(on_background) >= least
+    overruled = sum(float(pixels.mean()) for pixels in wrong if pixels.size)
+    return replace(model, scorer=replace(model.scorer, least=least)), overruled
 
 
 def completed(
