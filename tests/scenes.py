@@ -6,6 +6,8 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
+from typicalcut.io.labels import open_labellings
+
 COLORS = np.array(
     [(220, 70, 60), (70, 200, 90), (80, 100, 230), (225, 205, 70), (200, 90, 210), (90, 210, 215)]
 )
@@ -51,3 +53,8 @@ def save_as(names, pixels):
     for name in names.split():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Image.fromarray(pixels).save(name)
+
+
+def read_mask(path):
+    """As the command's --mask does."""
+    return open_labellings(path)[0].pixels != 0

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from typicalcut.segmenting import segment as segment
     from typicalcut.training.learn import learn as learn
 
-__version__ = "0.1.0.dev0"
+__version__ = "0.2.0"
 
 # Names load on first use, so that the command starts without importing Numba.
 # The API reference follows this order.

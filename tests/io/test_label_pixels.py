@@ -5,10 +5,10 @@ import pytest
 import tifffile
 from numpy.testing import assert_array_equal
 from PIL import Image
+from scenes import read_mask
 from scipy.ndimage import gaussian_filter, label
 
 import typicalcut as tc
-from typicalcut.io.masks import read_mask
 
 Y, X = np.mgrid[:60, :90]
 LABELS = sum(n * (np.hypot(Y - 30, X - 23 * n) < 7 + n) for n in (1, 2, 3)).astype(np.uint8)

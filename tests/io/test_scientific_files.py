@@ -9,11 +9,10 @@ import pytest
 import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
-from scenes import shadow_scene
+from scenes import read_mask, shadow_scene
 
 import typicalcut as tc
 from typicalcut.cli.main import main
-from typicalcut.io.masks import read_mask
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
 

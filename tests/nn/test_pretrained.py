@@ -53,9 +53,9 @@ def test_features_move_with_their_patch(seed):
 
     features = FeatureMap.over((140, 210), ramps(7), [])
     scene = Scene(np.pad(ramps(1), [(0, 0), (0, 0), (0, 1)])[None], np.ones((1, 1, 140, 210), "i4"))
-    vary = Variation(turns=True, zoom=1.7, gain=1, tint=1, gamma=1, blur=0, noise=0, grey=0)
+    vary = Variation(turns=True, zoom=1.7, gain=1, tint=1, gamma=1, noise=0, grey=0)
     rng = np.random.default_rng(seed)
-    patch = random_patch(scene._replace(features=features), (1, 64, 64), (1, 1), vary, rng)
+    patch = random_patch(scene._replace(features=features), (1, 64, 64), vary, rng)
     places = patch.pixels[0, ..., :2].reshape(16, 4, 16, 4, 2).mean(axis=(1, 3))
     errors = np.abs(patch.features.sampled(features.hints, (64, 64)) - places)
     assert np.median(errors) < 0.2 and errors.max() < 4  # The largest are where it reflects.

@@ -111,7 +111,7 @@ def test_targets_are_shares_of_the_people_who_answered():
     labels = np.ones((2, 1, 1, 20), np.int32)
     labels[0, ..., 10:] = 0
     labels[1, ..., 15:] = -1
-    shares, asked = (maps[0, 0].T for maps in boundary_targets(labels, (1, 1)))
+    shares, asked = (maps[0, 0].T for maps in boundary_targets(labels))
     yes = shares * asked
     assert np.flatnonzero(yes[outputs.ON]).tolist() == [9, 10]
     assert np.flatnonzero(yes[outputs.NEAR]).tolist() == list(range(7, 13))
@@ -134,6 +134,6 @@ def test_centre_vectors_lead_to_each_pieces_centroid():
 def test_a_patchs_labels_stay_on_its_pixels(seed):
     labels = np.kron(np.arange(1, 13, dtype=np.int32).reshape(3, 4), np.ones((25, 25), np.int32))
     scene = augmentation.Scene((labels * 20).astype(np.uint8)[None, ..., None], labels[None, None])
-    vary = augmentation.Variation(True, 1.5, 1, 1, 1, 0, 0, 0)
-    patch = augmentation.random_patch(scene, (1, 48, 64), (1, 1), vary, np.random.default_rng(seed))
+    vary = augmentation.Variation(True, 1.5, 1, 1, 1, 0, 0)
+    patch = augmentation.random_patch(scene, (1, 48, 64), vary, np.random.default_rng(seed))
     assert np.isclose(patch.pixels[..., 0], patch.labels[0] * 20, atol=0.01).mean() > 0.8

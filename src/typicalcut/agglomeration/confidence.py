@@ -10,7 +10,7 @@ from typicalcut._numba.cache import kernel
 from typicalcut.agglomeration.columns import Border, Columns
 from typicalcut.agglomeration.evidence import RegionEvidence
 from typicalcut.agglomeration.region_graph import RegionGraph
-from typicalcut.core.hierarchy import Hierarchy
+from typicalcut.core.hierarchy import Hierarchy, nearest_levels
 from typicalcut.core.labels import label_table, relabel
 from typicalcut.nn.outputs import NEAR, OBJECT, ON, radii_of
 from typicalcut.nn.perceptron import log_odds
@@ -79,10 +79,9 @@ class Superpixels(NamedTuple):
         count, ndim = int(segments.max()) + 1, len(self.spacing)
         sums = np.array([np.bincount(segments, column, count) for column in self.sums.T])
         a, b = segments[self.first], segments[self.second]
-        inner, outer, contact = np.zeros(count), np.ones(count), np.zeros((3, count))
-        np.maximum.at(inner, a[a == b], self.levels[a == b])
+        inner, outer = nearest_levels(segments, self.first, self.second, self.levels)
+        contact = np.zeros((3, count))
         for side in (a[a != b], b[a != b]):
-            np.minimum.at(outer, side, self.levels[a != b])
             contact += [np.bincount(side, column, count) for column in self.borders[a != b].T]
         sums, contact = sums[:, 1:], contact[:, 1:]
         size, means = sums[_Sum.SIZE], sums / np.maximum(sums[_Sum.SIZE], 1)

@@ -6,7 +6,7 @@ import numpy as np
 
 from typicalcut.core.edges import axis_offsets, edges_present, ends
 from typicalcut.core.graph import Graph, GridGraph
-from typicalcut.core.hierarchy import Hierarchy
+from typicalcut.core.hierarchy import Hierarchy, nearest_levels
 from typicalcut.core.labels import label_sizes, label_table
 from typicalcut.core.result import Evidence
 
@@ -50,15 +50,11 @@ class RegionEvidence(Evidence):
         """The chance that a segment should be neither split nor merged, and is an object."""
         leaves, n_leaves, first, second, levels = self._hierarchy
         segment = label_table(leaves.ravel(), labels.ravel(), n_leaves)
-        a, b, count = segment[first], segment[second], int(segment.max())
-        split, apart = np.zeros(count + 1, np.float32), np.ones(count + 1, np.float32)
-        np.maximum.at(split, a[a == b], levels[a == b])
-        for side in (a, b):
-            np.minimum.at(apart, side[a != b], levels[a != b])
+        split, apart = nearest_levels(segment, first, second, levels)
         sure = ((1 - split) * apart)[1:]
         if self._objects is not None:
-            sums = np.bincount(segment, self._objects, count + 1)[1:]
-            areas = np.bincount(segment, label_sizes(leaves.ravel(), n_leaves), count + 1)[1:]
+            sums = np.bincount(segment, self._objects)[1:]
+            areas = np.bincount(segment, label_sizes(leaves.ravel(), n_leaves))[1:]
             # Every pixel that is kept has odds above even.
             sure *= (2 * sums / areas - 1).clip(0, 1)
         return sure

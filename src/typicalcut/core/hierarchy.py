@@ -154,3 +154,15 @@ def _joining_levels(
             i, level = above[i], levels[made[i]]
         found[pair] = level
     return found
+
+
+def nearest_levels(
+    segments: np.ndarray, first: np.ndarray, second: np.ndarray, levels: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each segment from 0, the highest level of a pair within it, and the lowest out of it."""
+    a, b, count = segments[first], segments[second], int(segments.max()) + 1
+    inner, outer = np.zeros(count, np.float32), np.ones(count, np.float32)
+    np.maximum.at(inner, a[a == b], levels[a == b])
+    for side in (a, b):
+        np.minimum.at(outer, side[a != b], levels[a != b])
+    return inner, outer

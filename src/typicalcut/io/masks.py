@@ -31,11 +31,6 @@ def read_values(path: str | os.PathLike[str]) -> Image:
     return replace(image, pixels=values, axes=axes.removesuffix("C"))
 
 
-def read_mask(path: str | os.PathLike[str]) -> np.ndarray:
-    """Read a mask: False where the file, read as labels, is 0."""
-    return read_values(path).pixels != 0
-
-
 def read_object(path: Path) -> np.ndarray:
     """Read the mask of one object. A label image is refused, as its objects would merge."""
     values = read_values(path).pixels

@@ -88,7 +88,7 @@ def photo_log_odds(image: Blocks) -> float:
     if image.area < math.prod(
         image.shape
     ):  # Masked pixels are 0, and would look like a dark field.
-        grid = _mirrored_into(grid, ~grid.any(axis=-1))
+        grid = _mirrored_into(grid, np.count_nonzero(grid, axis=-1) == 0)
     return float(_chooser().forward(thumbnail(grid), Runner()).outputs.values[..., :4].mean())
 
 

@@ -1,11 +1,9 @@
 """Randomly turned, scaled and exposed patches of labelled pictures."""
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
 
 from typicalcut._numba.cache import helper, kernel
 from typicalcut.nn.features import FeatureMap
@@ -28,30 +26,23 @@ class Variation(NamedTuple):
     gain: float
     tint: float  # the gain of each channel alone
     gamma: float
-    blur: float  # the widest, in pixels
     noise: float  # the highest standard deviation
     grey: float  # the share of patches whose channels are averaged
 
 
-def random_patch(
-    scene: Scene, shape: Triple, spacing: Sequence[float], vary: Variation, rng: np.random.Generator
-) -> Scene:
+def random_patch(scene: Scene, shape: Triple, vary: Variation, rng: np.random.Generator) -> Scene:
     angle = rng.uniform(0, 2 * math.pi) if rng.random() < 0.5 else rng.integers(4) * math.pi / 2
     cos, sin = (math.cos(angle), math.sin(angle)) if vary.turns else (1.0, 0.0)
     mirrors = rng.choice([-1, 1], 3) if vary.turns else [1, 1, rng.choice([-1, 1])]
     zoom = vary.zoom ** rng.uniform(-1, 1) if rng.random() < 0.8 else 1.0
-    sizes = np.array([1, *spacing[-2:]])
     turn = np.array([[1, 0, 0], [0, cos, -sin], [0, sin, cos]]) * mirrors
-    turn *= [1, zoom, zoom] * sizes / sizes[:, None]
+    turn *= [1, zoom, zoom]
     half, extent = (np.array(shape) - 1) / 2, np.array(scene.labels.shape[1:]) - 1
     # Turned patches hang over the edge, or the edge would seldom be seen.
     inset = np.minimum(half * [1, zoom, zoom] * (0.6 if vary.turns else 1), extent / 2)
     origin = np.round(rng.uniform(inset, extent - inset) - turn @ half)
     people = rng.permutation(len(scene.labels))[:MOST_PEOPLE]
     pixels, labels = warp(scene.pixels, scene.labels, turn, origin, shape, people)
-    if vary.blur and rng.random() < 0.25:
-        widths = vary.blur * rng.random() / np.array([math.inf, *spacing][-3:])
-        pixels = gaussian_filter(pixels, [*widths, 0], truncate=2.5)
     features = scene.features and scene.features.moved(turn[1:, 1:], origin[1:])
     return Scene(_varied_exposure(pixels, vary, rng), labels, features)
 

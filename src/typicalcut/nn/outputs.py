@@ -36,7 +36,6 @@ SCALE_OUTPUTS = ("too_large", "large")
 
 UNIT_RADIUS = 12.0
 SCALE_LIMIT = 56.0  # pixels
-THICK = 2  # in units of the smallest spacing; boundaries across coarser axes are not marked
 
 
 def radii_of(log_radius: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from typicalcut.core.image import Image
 from typicalcut.nn.cells import cell_shape, to_pixels
 from typicalcut.nn.features import FeatureMap
 from typicalcut.nn.kernels import Triple
-from typicalcut.nn.outputs import BASIC_OUTPUTS, THICK
+from typicalcut.nn.outputs import BASIC_OUTPUTS
 from typicalcut.nn.pretrained.encoder import Encoder
 from typicalcut.nn.tensor import Runner, Tensor
 from typicalcut.nn.unet import Band, UNet
@@ -19,6 +19,7 @@ from typicalcut.nn.whitening import Whitening
 
 # The texture is the largest tensor. Past this many pixels it is made twice, rather than kept.
 _KEPT_TEXTURE = 1 << 20
+_THICK = 2  # in units of the smallest spacing; boundaries across coarser axes are not marked
 
 
 class Hidden(NamedTuple):
@@ -43,7 +44,7 @@ class Prediction(NamedTuple):
 
 
 def thin_axes(spacing: tuple[float, ...]) -> list[int]:
-    return [axis for axis, size in enumerate(spacing) if size < THICK]
+    return [axis for axis, size in enumerate(spacing) if size < _THICK]
 
 
 def named_maps(network: UNet, maps: np.ndarray, names: tuple[str, ...]) -> np.ndarray:

@@ -1,12 +1,11 @@
 """What a network should predict, given labels. Negative labels are unknown, and 0 is no object."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from typicalcut.core.adjacency import connected_pieces
-from typicalcut.nn.outputs import BASIC_OUTPUTS, OBJECT, REACHES, SCALE_LIMIT, THICK, UNIT_RADIUS
+from typicalcut.nn.outputs import BASIC_OUTPUTS, OBJECT, REACHES, SCALE_LIMIT, UNIT_RADIUS
 
 
 class Targets(NamedTuple):
@@ -20,14 +19,13 @@ class Targets(NamedTuple):
         return Targets(*(np.concatenate(arrays, axis=3) for arrays in zip(*parts, strict=True)))
 
 
-def boundary_targets(labels: np.ndarray, spacing: Sequence[float]) -> Targets:
+def boundary_targets(labels: np.ndarray) -> Targets:
     """For BASIC_OUTPUTS: the share of yes among the people who say anything, and their share.
 
-    `labels` is (people, z, y, x). A pixel is on a boundary if a neighbour has another label.
+    `labels` is (people, 1, y, x). A pixel is on a boundary if a neighbour has another label.
     """
     known, marked, objects = np.zeros((3, *labels.shape[1:]), np.uint8)
-    # Between thick slices, a change of label says little about either one.
-    axes = [axis - len(spacing) for axis, size in enumerate(spacing) if size < THICK]
+    axes = -2, -1
     for bit, person in enumerate(labels):
         flag = np.uint8(1 << bit)
         known |= (person >= 0) * flag

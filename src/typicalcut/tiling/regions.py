@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from typicalcut.core.hierarchy import Hierarchy
+from typicalcut.core.hierarchy import Hierarchy, nearest_levels
 
 LOWEST_LEVEL = 0.2  # Merges up to here are most of them, so tiles make them for good.
 
@@ -49,10 +49,6 @@ class Regions(NamedTuple):
 
     def _stability(self, segments: np.ndarray) -> np.ndarray:
         """The chance that each segment should be neither split nor merged."""
-        a, b, count = segments[self.first], segments[self.second], int(segments.max())
-        split, apart = np.zeros(count + 1, np.float32), np.ones(count + 1, np.float32)
+        split, apart = nearest_levels(segments, self.first, self.second, self.levels)
         np.maximum.at(split, segments, self.inner)
-        np.maximum.at(split, a[a == b], self.levels[a == b])
-        for side in (a, b):
-            np.minimum.at(apart, side[a != b], self.levels[a != b])
         return ((1 - split) * apart)[1:]

@@ -45,4 +45,4 @@ def with_features(
 
 
 def _boundary(scene: Scene) -> np.ndarray:
-    return boundary_targets(scene.labels[:MOST_PEOPLE], (1, 1)).values[0, ..., NEAR]
+    return boundary_targets(scene.labels[:MOST_PEOPLE]).values[0, ..., NEAR]

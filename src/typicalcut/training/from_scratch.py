@@ -32,9 +32,10 @@ class Schedule(NamedTuple):
     recipe: Recipe
 
 
-def untrained(scenes: Sequence[Scene], spacing: tuple[float, ...]) -> SinglePass:
+def untrained(scenes: Sequence[Scene]) -> SinglePass:
     whitening = Whitening.of([scene.pixels for scene in scenes])
-    design = Architecture(len(whitening.centre), spacing, pretrained=scenes[0].features is not None)
+    has_features = scenes[0].features is not None
+    design = Architecture(len(whitening.centre), (1.0, 1.0), pretrained=has_features)
     return SinglePass(UNet.random(design, np.random.default_rng(0)), whitening)
 
 
@@ -44,14 +45,11 @@ def train(
     workers: int,
     report: Report,
 ) -> tuple[SinglePass, EdgeClassifier]:
-    trainer, spacing = (
-        Trainer(start.network, schedule.steps, schedule.decay),
-        start.network.architecture.spacing,
-    )
+    trainer = Trainer(start.network, schedule.steps, schedule.decay)
 
     def draw(rng: np.random.Generator) -> Patch:
         pixels, labels, features = schedule.patch(rng)
-        targets = boundary_targets(labels, spacing)
+        targets = boundary_targets(labels)
         targets.weights[..., OBJECT] = 0  # These images have no background.
         return Patch(start.whitening(pixels), targets, features)
 
@@ -76,8 +74,7 @@ def classifier_for(
 def labelled_graph(
     predictor: SinglePass, oversegment: Oversegmentation, recipe: Recipe, view: Scene
 ) -> LabelledGraph:
-    shape = view.labels.shape[-len(predictor.network.architecture.spacing) :]
-    pixels = (view.pixels + 0.5).astype(np.uint8).reshape(*shape, -1)
+    pixels = (view.pixels[0] + 0.5).astype(np.uint8)
     prediction = predictor.given(pixels, view.features, 1)
     leaves, graph = oversegment(prediction, None, groups_for(recipe.features), 1)
     return LabelledGraph.of(leaves, graph, view.labels, has_background=False)

@@ -93,7 +93,7 @@ def random_patch(
     places = rng.integers(source.labels.shape[2:], size=(tries, 2))
     place = places[np.argmax(source.labels[0, 0, *places.T] > 0)]
     scores, labels, widths = _cut_out(source, place, vary, rng)
-    shapes = Targets.joined(boundary_targets(labels[None, None], (1, 1)), centre_targets(labels))
+    shapes = Targets.joined(boundary_targets(labels[None, None]), centre_targets(labels))
     # Objects count alike whatever their area. Other levels answer for those out of range.
     weights = np.where(widths > 0, np.sqrt(24 / widths.clip(9, 70)), 1).astype(np.float32)
     weights[((widths > 0) & (widths < 3)) | (widths > 2.3 * SCALE_LIMIT)] = 0.15

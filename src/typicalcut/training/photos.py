@@ -29,12 +29,7 @@ from typicalcut.preprocessing.normalization import Normalizer, well_exposed
 from typicalcut.preprocessing.pyramid import pyramid
 from typicalcut.training.examples import Example, require_boundary
 from typicalcut.training.features import with_features
-from typicalcut.training.from_scratch import (
-    Schedule,
-    classifier_for,
-    train,
-    untrained,
-)
+from typicalcut.training.from_scratch import Schedule, classifier_for, train, untrained
 
 PHOTO_AREA = 481 * 321
 PHOTO_STEPS = 6000
@@ -47,13 +42,9 @@ _ON_NEW_PHOTOS = 0.9
 _DECAY = 0.06
 _SQUARE = (1.0, 1.0)
 _PATCH = (1, 160, 160)
-_PATCHES = Variation(
-    turns=True, zoom=1.7, gain=1.3, tint=1.2, gamma=1.5, blur=0, noise=30, grey=0.12
-)
+_PATCHES = Variation(turns=True, zoom=1.7, gain=1.3, tint=1.2, gamma=1.5, noise=30, grey=0.12)
 # The edge classifier may learn that sky is up, so its views stay upright.
-_VIEWS = Variation(
-    turns=False, zoom=1.1, gain=1.2, tint=1.05, gamma=1.2, blur=0, noise=20, grey=0.1
-)
+_VIEWS = Variation(turns=False, zoom=1.1, gain=1.2, tint=1.05, gamma=1.2, noise=20, grey=0.1)
 
 
 def learn_photos(
@@ -72,7 +63,7 @@ def learn_photos(
     if features is not None:
         encoder, scenes = with_features(scenes, features, workers, report)
     schedule = _schedule(scenes, steps)
-    start, channels = untrained(scenes, _SQUARE), scenes[0].pixels.shape[-1]
+    start, channels = untrained(scenes), scenes[0].pixels.shape[-1]
     predictor, classifier = train(start, schedule, workers, report)
     model = StagedModel(
         layout=Layout(2, channels),
@@ -103,13 +94,13 @@ def refit_merging(
 def _schedule(scenes: list[Scene], steps: int) -> Schedule:
     def patch(rng: np.random.Generator) -> Scene:
         shape = _small_shape(rng) if rng.random() < 0.1 else _PATCH
-        return random_patch(scenes[rng.integers(len(scenes))], shape, _SQUARE, _PATCHES, rng)
+        return random_patch(scenes[rng.integers(len(scenes))], shape, _PATCHES, rng)
 
     def view(number: int) -> Scene:
         scene, rng = scenes[number // 2 % len(scenes)], np.random.default_rng(number)
         _, height, width, _ = scene.pixels.shape
         shape = _small_shape(rng) if number % 2 else (1, height, width)
-        return random_patch(scene, shape, _SQUARE, _VIEWS, rng)
+        return random_patch(scene, shape, _VIEWS, rng)
 
     is_deep = scenes[0].features is not None
     features = feature_names(Groups(hidden=True, embeddings=is_deep))
