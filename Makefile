@@ -4,7 +4,7 @@ BSDS ?= $(DATA)/bsds500
 export DATA
 BIN := .venv/bin
 
-.PHONY: demo test extras lint docs install-check kernels benchmark objects-model chooser photo-model photo-deep-model gpu paper
+.PHONY: demo test extras lint docs pictures install-check kernels benchmark objects-model chooser photo-model photo-deep-model gpu paper
 
 demo: .venv/ready
 	$(BIN)/typicalcut demo -o demo
@@ -27,6 +27,11 @@ lint: .venv/ready
 
 docs: .venv/docs-ready
 	$(BIN)/sphinx-build -q -E --fail-on-warning -d build/doctrees docs build/site
+
+# scikit-image fetches one of the images, with pooch.
+pictures: extras
+	$(BIN)/python -m pip install -q pooch
+	$(BIN)/python docs/pictures.py
 
 install-check: .venv/ready
 	$(BIN)/python .ci/check_install.py $(ONLY)

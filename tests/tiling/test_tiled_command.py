@@ -67,6 +67,26 @@ def test_a_pyramidal_tiff_gives_what_it_does_in_memory():
     assert "data:image/jpeg" in Path("tiles/report.html").read_text()
 
 
+def test_the_other_commands_take_a_zarr_and_its_labels(capsys):
+    zarr.save("a.zarr", PATCHES)
+    assert run("a.zarr -o out --csv") == 0
+    stored = "out/a.labels.ome.zarr"
+    assert main(["measure", "a.zarr", stored, "-o", "again.csv"]) == 0
+    areas = [[row["area"] for row in rows(name)] for name in ("again.csv", "out/objects.csv")]
+    assert areas[0] == areas[1]
+    tc.write_labels("copy.png", tc.read_labels(stored))
+    assert main(["evaluate", stored, "copy.png"]) == main(["evaluate", "copy.png", stored]) == 0
+    assert main(["measure", "a.zarr", "out"]) == 1
+    assert "name its labels" in capsys.readouterr().err
+
+
+def test_the_rims_of_objects_are_boundaries_in_tiles_too():
+    zarr.save("a.zarr", tc.read_image(Path(tc.__file__).parent / "data/nuclei.png")[:150, :130])
+    result = tc.segment("a.zarr")
+    inside, boundaries = result.labels.compute() > 0, result.boundaries.compute()
+    assert inside.any() and (boundaries[:-1][inside[:-1] != inside[1:]] == 1).all()
+
+
 def test_more_results_need_no_more_segmenting(monkeypatch, capsys):
     zarr.save("in/a.zarr", PATCHES)
     assert run("in -o in --geojson") == 0

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scenes import field, shadow_scene
@@ -336,3 +338,11 @@ def test_a_mask_is_split_as_it_is_for_scoring_even_if_one_object_outweighs_the_r
     (example,) = with_single_objects(examples, separated(examples))
     assert example.labellings[0].max() == 3
     assert tc.metrics.compare(example.labellings[0], mask, background=0).vi == 0
+
+
+def test_most_of_the_objects_that_were_dabbed_are_found():
+    data = Path(tc.__file__).parent / "data"
+    image, strokes = tc.read_image(data / "tissue.jpg"), tc.read_labels(data / "tissue-strokes.png")
+    model = tc.learn(image, strokes, labelled="strokes", background=1, steps=200)
+    found = tc.segment(image, model=model).labels > 0
+    assert found[strokes == 2].mean() > 0.65 and found[strokes == 1].mean() < 0.03

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import argparse
 import tempfile
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from typicalcut.cli import arguments, console
 from typicalcut.core.wording import counted
@@ -84,10 +86,14 @@ def _measure(
     """Write one picture's `table`, and return its number of objects."""
     from typicalcut import measure, open_image
     from typicalcut.cli.pairing import read_partners
+    from typicalcut.io.images import is_zarr
     from typicalcut.measuring.tables import encode_table
 
-    image = open_image(path, axes=options.axes, spacing=options.spacing, tiled=False)
-    labels, *others = read_partners(partners, path, image)
+    in_tiles = is_zarr(partners[0])
+    tiled = None if in_tiles else False
+    image = open_image(path, axes=options.axes, spacing=options.spacing, tiled=tiled)
+    labellings: Sequence[Any] = partners if in_tiles else read_partners(partners, path, image)
+    labels, *others = labellings
     if others:
         files = ", ".join(map(str, partners))
         raise ValueError(f"it has {1 + len(others)} labellings, where one is needed: {files}")

@@ -15,7 +15,7 @@ from typicalcut.cli.label_names import Finder, Kind, Pattern
 from typicalcut.cli.naming import RESULT_ENDINGS, file_identity
 from typicalcut.core.image import Image, to_caller, to_image
 from typicalcut.core.wording import counted, size_of
-from typicalcut.io.images import outer_file
+from typicalcut.io.images import is_zarr, outer_file
 from typicalcut.io.labels import LABEL_SUFFIXES, OUTLINE_SUFFIXES, read_labellings
 from typicalcut.io.masks import MASKS_SUBFOLDER, list_masks
 from typicalcut.io.names import picture_name
@@ -37,10 +37,15 @@ def pair_files(
     for path in (first, second):
         if not outer_file(path).exists():
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
-    if not second.is_dir():
+    if not second.is_dir() or is_zarr(second):
         if pattern:
             raise ValueError(f"--pair looks in a folder, and {second} is a file")
-        return _in_coco(first, second, results) if first.is_dir() else [(first, [second])]
+        is_one = not first.is_dir() or is_zarr(first)
+        return [(first, [second])] if is_one else _in_coco(first, second, results)
+    if is_zarr(first):
+        raise ValueError(
+            f"{first} is one image, so name its labels in place of the folder {second}"
+        )
 
     if pattern:
         finder, label_files = _list_by_pattern(first, second, results, *names.parse_pair(pattern))
@@ -77,7 +82,7 @@ def read_partners(paths: Sequence[Path], subject: Path, image: Image) -> list[np
     shape = (image._layout or image).shape
     people = []
     for path in paths:
-        if path.is_dir() and not list_masks(path):
+        if path.is_dir() and not is_zarr(path) and not list_masks(path):
             console.say(f"{path} holds no masks, so {subject} is taken to have no objects")
             people.append(np.zeros(shape, np.int32))
             continue

@@ -24,7 +24,7 @@ from typicalcut.core.checks import (
 from typicalcut.core.image import Image, to_image
 from typicalcut.core.saving import write_whole
 from typicalcut.core.units import MICROMETRE
-from typicalcut.io.images import IMAGE_SUFFIXES
+from typicalcut.io.images import IMAGE_SUFFIXES, is_zarr, open_image
 from typicalcut.io.masks import read_mask_folder, read_values
 from typicalcut.io.matlab import decode_matlab
 from typicalcut.io.raster import is_turned, turn_back, turn_upright
@@ -121,6 +121,10 @@ def open_labellings(path: str | os.PathLike[str]) -> list[Image]:
     """Each labelling in a file or a folder of masks, with what the file says about it."""
     if has_outlines(Path(path)):
         return [_bare(read_labels(path))]
+    if is_zarr(Path(path)):
+        stored = open_image(path, tiled=False)
+        with blaming(f"cannot read {path} as labels"):
+            return [replace(stored, pixels=_as_integers(stored.pixels))]
     if Path(path).is_dir():
         return [_bare(read_mask_folder(Path(path)))]
     image = None if Path(path).suffix.lower() == ".mat" else read_values(path)
