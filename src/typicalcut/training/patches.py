@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from typicalcut.core.adjacency import connected_pieces
 from typicalcut.nn.augmentation import warp
-from typicalcut.nn.outputs import BASIC_OUTPUTS, SCALE_LIMIT
+from typicalcut.nn.outputs import BASIC_OUTPUTS, OBJECT, SCALE_LIMIT
 from typicalcut.nn.pyramid import section_normals
 from typicalcut.nn.targets import Targets, boundary_targets, centre_targets, scale_targets
 from typicalcut.nn.training import Patch
@@ -19,6 +19,7 @@ from typicalcut.preprocessing.multiscale import halved
 
 LEVELS = 3
 _SECTION_STEP = 3
+_STROKE_WEIGHT = 1000  # in pixels, of the objects and of the background in a patch
 
 
 class Variation(NamedTuple):
@@ -100,6 +101,10 @@ def random_patch(
     shapes = shapes._replace(weights=shapes.weights * weights[..., None])
     shapes.weights[0, widths == 0, len(BASIC_OUTPUTS) :] = 0  # A stroke has no centre.
     targets = Targets.joined(shapes, scale_targets(widths))
+    if not widths.any() and labels.max() > 0:  # Strokes, whose few pixels would be drowned.
+        for marked in (labels > 0, labels == 0):
+            gain = _STROKE_WEIGHT / (np.count_nonzero(marked) + 1)
+            targets.weights[0, marked, OBJECT] *= min(max(gain, 1), 30)
     targets.weights[:] *= np.float32(128 / len(labels))  # Large patches must not drown small.
     return Patch(compressed(varied(scores, vary, rng))[None], targets)
 
