@@ -50,7 +50,7 @@ def painted(image, strokes, colors):
 def gallery():
     panels = {
         "Nuclei": outlined(NUCLEI, np.s_[100:400, :300]),
-        "Cells in tissue": outlined(skimage.data.skin(), np.s_[660:960, 600:900]),
+        "Cells in tissue": outlined(skimage.data.skin()[250:650, 300:700], np.s_[:260, 100:360]),
         "Grains": outlined(skimage.data.gravel(), np.s_[:230, :230]),
         "Particles": outlined(skimage.data.coins(), np.s_[:, :303]),
         "A photo": outlined(COFFEE, np.s_[:, 100:500]),
@@ -102,7 +102,7 @@ def correcting():
 def slide():
     import dask.array as da
 
-    image = np.pad(NUCLEI, (0, 1536), "symmetric")
+    image = np.pad(NUCLEI, (150, 1386), "symmetric")
     labels, box = tc.segment(da.from_array(image)).labels.compute(), np.s_[1436:1636, 1436:1636]
 
     def with_seams(picture, at):
@@ -146,8 +146,8 @@ def graphs():
         axes.set_axis_off()
 
     panels = {
-        "Normalized cut of a neighbour graph": scatter,
-        "Normalized cut of pixels": overlay(COFFEE, tc.normalized_cut(graph, n_segments=15).labels),
+        "A graph of points": scatter,
+        "A graph of pixels": overlay(COFFEE, tc.normalized_cut(graph, n_segments=15).labels),
     }
     row("graphs", panels)
 
@@ -164,7 +164,7 @@ def stages():
         "1. Normalize": image,
         "→ 2. U-Net": prediction.maps[[0, 0, 3], 0].transpose(1, 2, 0).clip(0, 1) * [1, 1, 0.7],
         "→ 3. Watershed": label_colors(leaves),
-        "→ 4. Weigh edges": result.boundaries,
+        "→ 4. Weigh edges": result.boundaries**0.3,
         "→ 5. Agglomerate": label_colors(result.labels),
     }
     row("stages", panels, 2.4)
