@@ -1,6 +1,7 @@
 """The command as a whole process, from a cold compile cache and then a warm one."""
 
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from pathlib import Path
 import cv2
 
 from benchmarks.inputs import small_photos
+from typicalcut.models.loading import DATA
 
 
 def main():
@@ -19,6 +21,7 @@ def main():
         (folder / "photos").mkdir()
         for index, photo in enumerate(small_photos() * 20):
             cv2.imwrite(folder / "photos" / f"{index}.jpg", photo[..., ::-1])
+        shutil.copy(DATA / "nuclei.png", folder)
         environment = {**os.environ, "NUMBA_CACHE_DIR": str(folder / "cache")}
 
         def seconds(arguments):
@@ -29,7 +32,10 @@ def main():
 
         print("\n### The command\n\n| | Time |\n|---|---|")
         for name, arguments, repeats in [
-            ("One photo, first run", "segment photos/0.jpg -o out --redo", 1),
+            ("One micrograph, first run", "segment nuclei.png -o out --redo", 1),
+            ("Then one photo, first run", "segment photos/0.jpg -o out --redo", 1),
+            ("Then `compile`", "compile", 1),
+            ("One micrograph", "segment nuclei.png -o out --redo", 5),
             ("One photo", "segment photos/0.jpg -o out --redo", 5),
             ("100 photos", "segment photos -o out --redo", 3),
             ("`--help`", "--help", 5),

@@ -1,7 +1,8 @@
 """StarDist and Cellpose 3, trained from scratch on the images that `taught` learns from.
 
-Each trains for MINUTES (15) of processor time on one thread. They need
-`pip install stardist tensorflow` and `pip install "cellpose<4"`; PEERS=cellpose runs one alone.
+Each trains for MINUTES (15) of processor time on one thread. StarDist needs
+`pip install stardist tensorflow`. Cellpose 3 asks for an older NumPy than it needs, so
+`pip install --no-deps "cellpose<4" fastremap fill-voids natsort`. PEERS=cellpose runs one alone.
 """
 
 import os
@@ -10,6 +11,7 @@ import time
 
 import numpy as np
 
+import typicalcut as tc
 from benchmarks.datasets import ObjectSet
 
 _SETS = os.environ.get("SETS", "monuseg axons_sem dsb_mixed").split()
@@ -91,18 +93,24 @@ def cellpose(images, truths):
     return lambda image: model.eval(image, **options)[0]
 
 
+def typicalcut(images, truths):
+    tc.learn(images[0], truths[0], background=0, steps=2)  # loads the kernels
+    model = tc.learn(images, truths, background=0, workers=1)
+    return lambda image: tc.segment(image, model=model, workers=1).labels
+
+
 def main():
     rows = []
     for name in _SETS:
         data = ObjectSet(name)
         taught, pairs = data.pairs("teach"), data.pairs("val")
-        for peer in (stardist, cellpose):
-            if peer.__name__ not in os.environ.get("PEERS", "stardist cellpose"):
+        for peer in (typicalcut, stardist, cellpose):
+            if peer.__name__ not in os.environ.get("PEERS", peer.__name__):
                 continue
-            start = time.process_time()
-            segment = peer([normalized(image) for image, _ in taught], [t for _, t in taught])
+            start, prepared = time.process_time(), np.asarray if peer is typicalcut else normalized
+            segment = peer([prepared(image) for image, _ in taught], [t for _, t in taught])
             learned = time.process_time()
-            found = [segment(normalized(image)) for image, _ in pairs]
+            found = [segment(prepared(image)) for image, _ in pairs]
             each = (time.process_time() - learned) / len(pairs)
             figures = f"{data.f1(found, pairs):.3f} | {(learned - start) / 60:.1f} | {each:.2f}"
             rows.append(f"| {name} | {peer.__name__} | {figures} |")
