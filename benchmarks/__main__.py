@@ -29,7 +29,7 @@ SUITES = [
     "large",
     "scaling",
 ]
-BY_NAME = ["stardist", "taught_peers"]  # They need TensorFlow or Cellpose.
+BY_NAME = ["taught_peers"]  # It needs TensorFlow and Cellpose, and over an hour.
 
 AVX2 = {
     "NUMBA_CPU_NAME": "znver3",

@@ -1,29 +1,22 @@
 """The manual is true: its examples run as written, and its reference is complete.
 
-Every `python` and `sh` block of every page runs, in order, in a copy of the folder that the
-walkthrough in teaching.md leaves. A block that cannot run says why on the line above it, as in
+Every `python` and `sh` block of every page runs, in order, in a folder with the
+sample images. A block that cannot run says why on the line above it, as in
 `<!-- not run: installs -->`.
 """
 
 import argparse
-import csv
 import doctest
 import importlib
 import inspect
 import re
 import shlex
-import shutil
-from contextlib import chdir, redirect_stdout
-from functools import cached_property, partial
-from io import StringIO
+from functools import cached_property
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 import pytest
-import tifffile
 from markdown_it import MarkdownIt
-from PIL import Image
 
 import typicalcut as tc
 from typicalcut.cli.main import build_parser, main
@@ -34,7 +27,7 @@ PAGES = [
     page.relative_to(ROOT).as_posix()
     for page in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 ]
-WALKTHROUGH = "docs/teaching.md"
+STEPS = 30  # Other tests train for longer.
 NEEDS = {"docs/large-images.md": ("large", "zarr"), "docs/pytorch.md": ("torch", "transformers")}
 EXCUSES = ("installs", "needs a scheduler", "needs a GPU", "needs a data set", "opens a window")
 
@@ -67,8 +60,7 @@ def run_page(page):
             continue
         for program, *words in commands(code):
             if not excused:
-                # One training of full length is enough.
-                brief = ["--steps", "10"] if words[0] == "learn" and page != WALKTHROUGH else []
+                brief = ["--steps", str(STEPS)] if words[0] == "learn" else []
                 assert program == "typicalcut" and main(words + brief) == 0, words
             elif program == "typicalcut":
                 build_parser().parse_args(words)
@@ -77,56 +69,32 @@ def run_page(page):
     return variables
 
 
-@pytest.fixture(scope="module")
-def walkthrough(tmp_path_factory):
-    """The folder that it leaves, its variables, and what it prints."""
-    folder = tmp_path_factory.mktemp("walkthrough")
-    brief = patch.object(tc, "learn", partial(tc.learn, steps=10))  # Its command trains in full.
-    with chdir(folder), brief, redirect_stdout(StringIO()) as printed:
-        return folder, run_page(WALKTHROUGH), printed.getvalue()
-
-
 @pytest.fixture
-def readers_files(walkthrough, tmp_path, monkeypatch):
-    shutil.copytree(walkthrough[0], tmp_path, dirs_exist_ok=True)
-    monkeypatch.chdir(tmp_path)
-    Path("photos").mkdir()
-    photo = Image.open(PACKAGE / "data/coffee.jpg").reduce(4)
-    for name in ("photo.jpg", "photos/a.jpg", "photos/b.png"):
-        photo.save(name)
-    Image.open(PACKAGE / "data/nuclei.png").crop((0, 0, 200, 200)).save("nuclei.png")
-    stack = np.tile(np.uint8([40] * 8 + [200] * 8), (6, 16, 1))
-    metadata = {"axes": "ZYX", "spacing": 2, "unit": "um"}
-    tifffile.imwrite("stack.tif", stack, imagej=True, resolution=(1, 1), metadata=metadata)
+def readers_files(in_empty_folder, monkeypatch):
+    assert main(["demo", "--samples", "-o", "."]) == 0
+    learn = tc.learn
 
+    def briefly(*given, **options):
+        return learn(*given, **({"steps": STEPS} if "basis" not in options else {}) | options)
 
-def test_the_walkthrough_finds_the_cells(walkthrough):
-    folder, variables, printed = walkthrough
-    assert "instance F1 0." in printed
-    found = tc.read_labels(folder / "results/field15.labels.png")
-    assert tc.metrics.compare(found, variables["labels"], background=0).instance_f1 >= 0.7
-    with (folder / "results/summary.csv").open(newline="") as file:
-        pictures = list(csv.DictReader(file))
-    confidences = [float(row["mean_confidence"]) for row in pictures]
-    assert len(pictures) == 6 and confidences == sorted(confidences)
-    for table in ("results/objects.csv", "cells.csv"):
-        n_cells = len((folder / table).read_text().splitlines()) - 1
-        assert n_cells == sum(int(row["segments"]) for row in pictures)
+    monkeypatch.setattr(tc, "learn", briefly)
 
 
 # What the comments in a page's examples promise, in terms of its variables.
 PROMISES = {
-    "docs/objects.md": "result.model == 'objects' and len(result.confidence) > 10",
-    "docs/correcting.md": "shared.n_segments == corrected.n_segments == 2"
-    " and (disc == (image == 200)).mean() > 0.99",
-    "docs/getting-started.md": "twelve.n_segments == 12 and coarser.n_segments < result.n_segments",
+    "docs/objects.md": "100 < result.n_segments < 140 and 0.7 < sure.mean() < 1",
+    "docs/teaching.md": "model.held_out['instance_f1'] > 0.8 and 20 < result.n_segments < 50",
+    "docs/correcting.md": "corrected.n_segments == result.n_segments + 1",
+    "docs/large-images.md": "corner.max() == len(table['label']) > 100",
+    "docs/reference/files.md": "image.spacing == (2, 1, 1)",
+    "docs/photos.md": "twelve.n_segments == 12 and coarser.n_segments < result.n_segments",
     "docs/graphs.md": "labels.max() == 2 and pairs.labels.tolist() == [1, 1, 2, 2]",
     "docs/method/single-level.md": "result.n_segments == 2",
     "docs/pytorch.md": "result.n_segments > 2 and weights.grad.any()",
 }
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if page != WALKTHROUGH])
+@pytest.mark.parametrize("page", PAGES)
 def test_examples_run(page, readers_files):
     if page in NEEDS:
         extra, module = NEEDS[page]
