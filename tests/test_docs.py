@@ -6,6 +6,7 @@ sample images. A block that cannot run says why on the line above it, as in
 """
 
 import argparse
+import csv
 import doctest
 import importlib
 import inspect
@@ -78,6 +79,22 @@ def readers_files(in_empty_folder, monkeypatch):
         return learn(*given, **({"steps": STEPS} if "basis" not in options else {}) | options)
 
     monkeypatch.setattr(tc, "learn", briefly)
+
+
+def test_the_teaching_page_finds_the_cells(readers_files, capsys):
+    run_page("docs/teaching.md")
+    assert "instance F1 0." in capsys.readouterr().out
+    found = tc.read_labels("results/field3.labels.png")
+    truth = tc.read_labels(PACKAGE / "data/nuclei-labels.png")[256:, 256:]
+    assert tc.metrics.compare(found, truth, background=0).instance_f1 >= 0.7
+    with Path("results/summary.csv").open(newline="") as file:
+        pictures = list(csv.DictReader(file))
+    confidences = [float(row["mean_confidence"]) for row in pictures]
+    assert len(pictures) == 2 and confidences == sorted(confidences)
+    assert main(["measure", "more", "results", "-o", "cells.csv"]) == 0
+    for table in ("results/objects.csv", "cells.csv"):
+        n_cells = len(Path(table).read_text().splitlines()) - 1
+        assert n_cells == sum(int(row["segments"]) for row in pictures)
 
 
 # What the comments in a page's examples promise, in terms of its variables.
