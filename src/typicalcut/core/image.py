@@ -163,3 +163,9 @@ def chosen_pixels(image: Image, channels: Channels | None) -> np.ndarray:
     pixels = real_array("image", image.pixels)
     pixels = pixels if "C" in image.axes else pixels[..., None]
     return pixels if channels is None else pixels[..., channel_numbers(image, channels)]
+
+
+def cropped(picture: Image, box: tuple[slice, ...]) -> Image:
+    """A copy of that part of a `spatial_image`, with its mask."""
+    mask = None if picture.mask is None else picture.mask[box].copy()
+    return replace(picture, pixels=picture.pixels[box].copy(), mask=mask)

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 
+from typicalcut.core.image import cropped
 from typicalcut.models.blocks import Blocks, InMemory, Options, Result
 from typicalcut.models.files.fields import read_fields
 from typicalcut.models.files.stages import read_network
@@ -68,10 +69,9 @@ def _finds_sure_objects(image: Blocks, options: Options) -> bool:
     """A second opinion, from the objects model itself, on the middle of the picture."""
     block = image.middle()
     box = tuple(slice(max(side - _GLANCE, 0) // 2, (side + _GLANCE) // 2) for side in block.shape)
-    mask = None if block.mask is None else block.mask[box].copy()
-    if mask is not None and not mask.any():
+    middle = InMemory(cropped(block, box))
+    if not middle.area:
         return False
-    middle = InMemory(replace(block, pixels=block.pixels[box].copy(), mask=mask))
     result = as_model("objects")._segment(middle, Options(workers=options.workers))
     areas = np.bincount(result.labels.ravel())[1:]
     return bool(np.sum(areas * np.asarray(result.confidence)) > _SURE * areas.sum())
@@ -85,9 +85,8 @@ def _may_be_photo(image: Blocks) -> bool:
 def photo_log_odds(image: Blocks) -> float:
     """A small network's verdict, averaged over a thumbnail."""
     grid = image.sample().grid
-    if image.area < math.prod(
-        image.shape
-    ):  # Masked pixels are 0, and would look like a dark field.
+    if image.area < math.prod(image.shape):
+        # Masked pixels are 0, and would look like a dark field.
         grid = _mirrored_into(grid, np.count_nonzero(grid, axis=-1) == 0)
     return float(_chooser().forward(thumbnail(grid), Runner()).outputs.values[..., :4].mean())
 

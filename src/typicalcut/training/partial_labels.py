@@ -52,7 +52,7 @@ def heeding(
     if model.oversegmentation.foreground is None or model.scorer is None:
         return model, 0.0
     keeps_all = replace(model, scorer=replace(model.scorer, least=0.0))
-    found, on_objects, on_background = [], [], []
+    on_objects, on_background = [], []
     for picture, given in marked:
         options = Options(min_size=model.min_size(given.shape, given.shape), workers=workers)
         result = keeps_all.merged(model.predictor(picture, None, workers), picture.mask, options)
@@ -60,10 +60,10 @@ def heeding(
         chances = np.append(-1, result.confidence)
         on_objects.append(chances[result.labels[given > 0]])
         on_background.append(chances[result.labels[given == 0]])
-        found.append(on_objects[-1][on_objects[-1] >= 0])
-    doubtful = np.quantile(np.concatenate([[1], *found]), _MAY_DROP, method="lower")
+    wanted, unwanted = np.concatenate(on_objects), np.concatenate(on_background)
+    doubtful = np.quantile(np.append(wanted[wanted >= 0], 1), _MAY_DROP, method="lower")
     least = min(model.scorer.least, math.floor(100 * doubtful) / 100)
-    wrong = np.concatenate(on_objects) < least, np.concatenate(on_background) >= least
+    wrong = wanted < least, unwanted >= least
     overruled = sum(float(pixels.mean()) for pixels in wrong if pixels.size)
     return replace(model, scorer=replace(model.scorer, least=least)), overruled
 

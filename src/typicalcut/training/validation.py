@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from typicalcut._numba.threads import run_all
 from typicalcut.agglomeration.merging import KNOTS
-from typicalcut.core.image import Image
+from typicalcut.core.image import Image, cropped
 from typicalcut.core.result import Segmentation
 from typicalcut.metrics.scoring import evaluate
 from typicalcut.models.blocks import Options
@@ -117,8 +117,7 @@ def _cropped(picture: Image, truth: np.ndarray) -> tuple[Image, np.ndarray]:
     shrink = min(1, (2 * _MOST_PIXELS / truth[box].size) ** (1 / truth.ndim))
     spares = [int((1 - shrink) * (part.stop - part.start) / 2) for part in box]
     box = tuple(slice(p.start + n, p.stop - n) for p, n in zip(box, spares, strict=True))
-    mask = None if picture.mask is None else picture.mask[box].copy()
-    return replace(picture, pixels=picture.pixels[box].copy(), mask=mask), truth[box]
+    return cropped(picture, box), truth[box]
 
 
 class Validation(NamedTuple):
