@@ -11,7 +11,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
     parser = subparsers.add_parser(
         "compile",
         help="compile everything ahead, for containers and clusters",
-        description="Compile every feature's kernels, so that no later run has to.",
+        description="Compile every feature's kernels, so that later runs seldom have to.",
         epilog="They are compiled for this kind of processor. NUMBA_CACHE_DIR names their folder.",
     )
     arguments.add_workers(parser)

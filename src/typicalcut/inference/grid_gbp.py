@@ -55,7 +55,7 @@ def grid_gbp(
     workers: int,
     tolerance: float = TOLERANCE,
 ) -> Inference:
-    """With no `tolerance` it follows both chains and skips nothing, so tiles agree to the bit."""
+    """A `tolerance` of 0 follows both chains and skips only what cannot change, as tiles need."""
     height, width = graph.shape
     if width < min(height, 2 * LANES):  # Blocks run along rows, and would be mostly empty.
         turned = grid_gbp(_transposed(graph), temperature, q, max_iterations, workers, tolerance)

@@ -31,8 +31,8 @@ _CENTRE_Y, _CENTRE_X, _LOG_RADIUS, _TOO_LARGE, _LARGE = range(
     len(BASIC_OUTPUTS), len(NEEDED_OUTPUTS)
 )
 _MOST_STRETCH = 3.0  # Sections across thicker slices than this show little but interpolation.
-_SURE = 2  # log-odds
-_THIN = 1.5
+_SURE = 2  # the log-odds from which one level alone counts
+_THIN = 1.5  # in units of the smallest spacing
 _LEAST_SLICES = 4
 _BATCH_PIXELS = 1 << 18
 
